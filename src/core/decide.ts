@@ -1,0 +1,92 @@
+import { NO_USAGE } from '../protocol/common.js';
+import { type Draft, draft } from '../protocol/events.js';
+import { type Ending, endCall } from './ending.js';
+import { NOTICES } from './notices.js';
+import { planRetry } from './retry.js';
+import {
+  agentOf,
+  type CallState,
+  isRepeatable,
+  type PendingInput,
+  type RunState,
+  type SessionState,
+  type TurnState,
+} from './state.js';
+
+/** Crashes without a finished message or call between them, after which a run is given up. */
+export const MAX_CRASHES = 5;
+const DEFAULT_MAX_TURNS = 100;
+const MAX_PARALLEL_CALLS = 8;
+
+export type Step =
+  | { type: 'record'; events: Draft[] }
+  | { type: 'accept_input'; run: RunState; input: PendingInput }
+  | { type: 'call_model'; run: RunState }
+  | { type: 'run_calls'; run: RunState; calls: CallState[] }
+  | { type: 'end_run'; run: RunState; ending: Ending }
+  /** Nothing to do until that time, or until something is appended. */
+  | { type: 'rest'; until: number | null };
+
+/**
+ * The next thing to do in a session. It is asked only between steps, so a message or a call that it finds open
+ * was left by a worker that is gone: recovery is no more than asking again.
+ */
+export function decide(state: SessionState, now: number): Step {
+  const run = state.active;
+  if (!run) {
+    const [next] = state.queue;
+    return next ? record(draft('agent_start', next.id, {})) : { type: 'rest', until: null };
+  }
+  if (run.cancelRequested) return end(run, { reason: 'cancelled' });
+  if (run.crashes >= MAX_CRASHES) {
+    const message = `The run was given up after its worker crashed ${run.crashes} times at the same step.`;
+    return end(run, { reason: 'error', error: { code: 'worker_crashed', message } });
+  }
+  if (run.stop === 'refusal') return end(run, { reason: 'refusal' });
+  return run.turn ? withinTurn(state, run, run.turn, now) : betweenTurns(state, run);
+}
+
+function betweenTurns(state: SessionState, run: RunState): Step {
+  const [input] = run.inputs;
+  if (run.stop === 'length') return end(run, { reason: 'length' });
+  if (run.stop && !input) return end(run, { reason: 'end_turn' });
+  if (run.turns >= (agentOf(state).limits?.max_turns ?? DEFAULT_MAX_TURNS)) return end(run, { reason: 'max_turns' });
+  return input ? { type: 'accept_input', run, input } : { type: 'call_model', run };
+}
+
+function withinTurn(state: SessionState, run: RunState, turn: TurnState, now: number): Step {
+  if (turn.message) {
+    return record(draft('message_discarded', run.id, { ...turn.message, reason: 'interrupted', usage: NO_USAGE }));
+  }
+  if (turn.failure) {
+    const retry = planRetry(state, run, turn, turn.failure);
+    const { code, message } = turn.failure;
+    return retry
+      ? record(draft('retry_scheduled', run.id, retry))
+      : end(run, { reason: 'error', error: { code, message } });
+  }
+  if (!turn.answered) return now < turn.retryAt ? { type: 'rest', until: turn.retryAt } : { type: 'call_model', run };
+  if (turn.calls.length === 0) return record(draft('turn_end', run.id, { turn: run.turns, usage: turn.usage }));
+
+  const lost = turn.calls.filter((call) => call.running && !isRepeatable(state, call));
+  if (lost.length > 0)
+    return record(...lost.map(({ call }) => endCall(run.id, call, 'interrupted', NOTICES.outcomeUnknown)));
+  return { type: 'run_calls', run, calls: nextCalls(state, turn.calls) };
+}
+
+/** The first open call, with its neighbours if none of them can disturb another. */
+function nextCalls(state: SessionState, calls: CallState[]): CallState[] {
+  const firstAlone = calls.findIndex(({ call }) => {
+    const effect = state.tools.find((tool) => tool.name === call.name)?.effect;
+    return effect !== 'read' && effect !== 'idempotent';
+  });
+  return calls.slice(0, Math.min(firstAlone < 0 ? calls.length : Math.max(firstAlone, 1), MAX_PARALLEL_CALLS));
+}
+
+function record(...events: Draft[]): Step {
+  return { type: 'record', events };
+}
+
+function end(run: RunState, ending: Ending): Step {
+  return { type: 'end_run', run, ending };
+}

@@ -1,0 +1,115 @@
+import { NO_USAGE } from '../protocol/common.js';
+import { type Outcome, type ReplyBlock, type ToolCall, text, textOf } from '../protocol/content.js';
+import { type DataOf, type Draft, draft } from '../protocol/events.js';
+import type { FileChange } from '../protocol/files.js';
+import { LIMITS } from '../protocol/limits.js';
+import type { RunError, StopReason } from '../protocol/runs.js';
+import { NOTICES } from './notices.js';
+import type { Blobs } from './ports/blobs.js';
+import { type CallState, isRepeatable, type RunState, type SessionState } from './state.js';
+import { listChanges } from './workspace/changes.js';
+import { type Batch, placeFiles } from './workspace/inputs.js';
+import { PackReader } from './workspace/packs.js';
+
+export interface Ending {
+  reason: StopReason;
+  error?: RunError;
+  /** The run is a copy in a fork: it was not stopped, it only does not go on here. */
+  forked?: boolean;
+}
+
+/** What an ending needs that the state does not hold. */
+export interface Remains {
+  /** The deltas of the message that was being streamed. */
+  said: DataOf<'message_update'>[];
+  files: FileChange[];
+}
+
+export interface RemainsSource {
+  blobs: Blobs;
+  deltasOf(messageId: string): Promise<DataOf<'message_update'>[]>;
+}
+
+/** Reads what `endRun` needs, and ends the run with it. */
+export async function finishRun(
+  state: SessionState,
+  run: RunState,
+  ending: Ending,
+  source: RemainsSource,
+): Promise<Batch> {
+  if (run !== state.active) return { events: endRun(state, run, ending, { said: [], files: [] }), blobs: [] };
+  const cancelled = ending.reason === 'cancelled';
+  const message = cancelled && !ending.forked ? run.turn?.message : undefined;
+  const said = message ? await source.deltasOf(message.message_id) : [];
+  const files = await listChanges(new PackReader(source.blobs), run.baseline, state.checkpoint, LIMITS.runFiles);
+  const placed = await placeFiles(source.blobs, state.checkpoint, run.id, cancelled ? run.inputs : []);
+  return { events: [...placed.events, ...endRun(state, run, ending, { said, files })], blobs: placed.blobs };
+}
+
+/** The events that end a run, active or queued, and close all that it has open. */
+export function endRun(state: SessionState, run: RunState, ending: Ending, { said, files }: Remains): Draft[] {
+  const events: Draft[] = [];
+  const cancelled = ending.reason === 'cancelled';
+  let outputText = run.outputText;
+
+  if (run.turn) {
+    const { message, calls, usage } = run.turn;
+    if (message && cancelled && !ending.forked) {
+      const content = contentOf(said);
+      outputText = textOf(content);
+      events.push(draft('message_end', run.id, { ...message, content, usage: NO_USAGE, stop: 'cancelled' }));
+    } else if (message) {
+      events.push(draft('message_discarded', run.id, { ...message, reason: 'interrupted', usage: NO_USAGE }));
+    }
+    events.push(...calls.map((call) => closeCall(state, run, call, ending)));
+    events.push(draft('turn_end', run.id, { turn: run.turns, usage }));
+  }
+
+  // No steering is lost: after a cancel it stays in the conversation, and otherwise it becomes a run of its own.
+  const unread = run === state.active ? run.inputs : [];
+  if (cancelled) events.push(...unread.map(({ id }) => draft('input_accepted', run.id, { input_id: id })));
+  events.push(
+    draft('agent_end', run.id, {
+      status: statusOf(ending.reason),
+      stop_reason: ending.reason,
+      output_text: outputText,
+      usage: run.usage,
+      error: ending.error ?? null,
+      files,
+    }),
+  );
+  const [first] = unread;
+  if (cancelled || !first) return events;
+  const heir = `run_${first.id.slice('inp_'.length)}`;
+  if (heir === run.id) return events; // It has been passed on once, and failed before it could be read.
+  const passOn = ({ id, content }: typeof first): Draft =>
+    draft('input_received', heir, { input_id: id, content, when_busy: 'steer', ...run.overrides });
+  return [...events, ...unread.map(passOn)];
+}
+
+export function endCall(runId: string, { call_id, name }: ToolCall, outcome: Outcome, notice: string): Draft {
+  return draft('tool_execution_end', runId, { call_id, name, content: [text(notice)], outcome, duration_ms: 0 });
+}
+
+function closeCall(state: SessionState, run: RunState, open: CallState, { reason, forked }: Ending): Draft {
+  if (forked) return endCall(run.id, open.call, 'interrupted', NOTICES.leftOpen);
+  if (!open.running) return endCall(run.id, open.call, 'cancelled', NOTICES.notRun);
+  return reason === 'cancelled' && isRepeatable(state, open)
+    ? endCall(run.id, open.call, 'cancelled', NOTICES.rolledBack)
+    : endCall(run.id, open.call, 'interrupted', NOTICES.outcomeUnknown);
+}
+
+function statusOf(reason: StopReason): DataOf<'agent_end'>['status'] {
+  if (reason === 'end_turn') return 'completed';
+  if (reason === 'error') return 'failed';
+  return reason === 'cancelled' ? 'cancelled' : 'incomplete';
+}
+
+/** What was said of a message that never finished. A half-written call is no call. */
+function contentOf(deltas: DataOf<'message_update'>[]): ReplyBlock[] {
+  const blocks = new Map<number, { type: 'text' | 'thinking'; text: string }>();
+  for (const { index, kind, delta } of deltas) {
+    if (kind !== 'arguments') blocks.set(index, { type: kind, text: (blocks.get(index)?.text ?? '') + delta });
+  }
+  return [...blocks.values()];
+}

@@ -1,0 +1,211 @@
+import { addUsage, NO_USAGE } from '../protocol/common.js';
+import { text, textOf } from '../protocol/content.js';
+import type { Event, EventOf } from '../protocol/events.js';
+import { NOTICES } from './notices.js';
+import { EMPTY, type RunState, type SessionState, type TurnState } from './state.js';
+
+/** The state after a whole log. Total: an event that makes no sense where it stands changes nothing. */
+export function fold(events: readonly Event[]): SessionState {
+  return advance(EMPTY, timeline(events));
+}
+
+/** Whether `advance` can take these events. A rewind needs the log from its beginning. */
+export function canAdvance(events: readonly Event[]): boolean {
+  return !events.some((event) => event.type === 'session_rewound');
+}
+
+/** The state after further events. The given state is left as it was. */
+export function advance(state: SessionState, events: readonly Event[]): SessionState {
+  if (events.length === 0) return state;
+  const next: SessionState = {
+    ...state,
+    messages: [...state.messages],
+    active: state.active && copyOf(state.active),
+    queue: state.queue.map(copyOf),
+  };
+  for (const event of events) {
+    next.seq = event.seq;
+    applyToSession(next, event);
+  }
+  return next;
+}
+
+function copyOf(run: RunState): RunState {
+  const turn = run.turn && { ...run.turn, calls: run.turn.calls.map((call) => ({ ...call })) };
+  return { ...run, turn };
+}
+
+/** The events that still count: a rewind hides what lies between its target and itself, except settings. */
+function timeline(events: readonly Event[]): Event[] {
+  const kept: Event[] = [];
+  let horizon = Number.POSITIVE_INFINITY;
+  for (const event of events.toReversed()) {
+    const visible = event.seq <= horizon;
+    if (visible || event.type === 'session_updated') kept.push(event);
+    if (visible && event.type === 'session_rewound') horizon = event.data.to;
+  }
+  return kept.reverse();
+}
+
+function applyToSession(state: SessionState, event: Event): void {
+  switch (event.type) {
+    case 'session_created': {
+      const { checkpoint, ...fields } = event.data;
+      state.fields = fields;
+      state.checkpoint = checkpoint;
+      return;
+    }
+    case 'session_updated':
+      state.fields = { ...state.fields, ...event.data };
+      return;
+    case 'session_rewound':
+      dropActive(state, event.seq);
+      state.queue = [];
+      state.checkpoint = event.data.checkpoint;
+      return;
+    case 'workspace_changed':
+      state.checkpoint = event.data.checkpoint;
+      if (state.active?.turns === 0) state.active.baseline = state.checkpoint;
+      return;
+    case 'context_updated':
+      state.layers = event.data.layers ?? state.layers;
+      state.tools = event.data.tools ?? state.tools;
+      return;
+    case 'input_received':
+      receive(state, event);
+      return;
+    default: {
+      const run = runOf(state, event.run_id);
+      if (run) applyToRun(state, run, event);
+    }
+  }
+}
+
+function runOf(state: SessionState, id: string | null): RunState | undefined {
+  return state.active?.id === id ? state.active : state.queue.find((run) => run.id === id);
+}
+
+function receive(state: SessionState, { run_id, data }: EventOf<'input_received'>): void {
+  if (!run_id) return;
+  const { input_id, content, when_busy, ...overrides } = data;
+  const input = { id: input_id, content };
+  const joined = runOf(state, run_id);
+  if (joined) {
+    joined.inputs = [...joined.inputs, input];
+    return;
+  }
+  const run: RunState = {
+    id: run_id,
+    overrides,
+    inputs: [input],
+    cancelRequested: false,
+    crashes: 0,
+    usage: NO_USAGE,
+    turns: 0,
+    turn: null,
+    stop: null,
+    outputText: '',
+    baseline: null,
+    fallbacks: [],
+  };
+  if (when_busy === 'interrupt') state.queue.unshift(run);
+  else state.queue.push(run);
+}
+
+/** Forgets the run in progress. Calls that it left open read as interrupted. */
+function dropActive(state: SessionState, seq: number): void {
+  for (const { call } of state.active?.turn?.calls ?? []) {
+    const content = [text(NOTICES.leftOpen)];
+    state.messages.push({ seq, role: 'tool', call_id: call.call_id, outcome: 'interrupted', content });
+  }
+  state.active = null;
+}
+
+function applyToRun(state: SessionState, run: RunState, event: Event): void {
+  switch (event.type) {
+    case 'agent_start':
+      if (state.active) return;
+      state.queue = state.queue.filter((queued) => queued !== run);
+      state.active = run;
+      run.baseline = state.checkpoint;
+      return;
+    case 'agent_end':
+      if (state.active === run) dropActive(state, event.seq);
+      else state.queue = state.queue.filter((queued) => queued !== run);
+      return;
+    case 'input_accepted': {
+      const input = run.inputs.find(({ id }) => id === event.data.input_id);
+      if (!input) return;
+      run.inputs = run.inputs.filter((other) => other !== input);
+      run.stop = null;
+      state.messages.push({ seq: event.seq, role: 'user', content: input.content });
+      return;
+    }
+    case 'cancel_requested':
+      run.cancelRequested = true;
+      return;
+    case 'run_recovered':
+      run.crashes = event.data.crashes;
+      return;
+    case 'turn_start':
+      if (run !== state.active || run.turn) return;
+      run.turns++;
+      run.turn = { usage: NO_USAGE, message: null, failure: null, retries: 0, retryAt: 0, answered: false, calls: [] };
+      return;
+    case 'turn_end':
+      if (run.turn?.calls.length === 0) run.turn = null;
+      return;
+    default:
+      if (run.turn) applyToTurn(state, run, run.turn, event);
+  }
+}
+
+function applyToTurn(state: SessionState, run: RunState, turn: TurnState, event: Event): void {
+  if (event.type === 'message_end' || event.type === 'message_discarded') {
+    turn.message = null;
+    turn.usage = addUsage(turn.usage, event.data.usage);
+    run.usage = addUsage(run.usage, event.data.usage);
+  }
+  switch (event.type) {
+    case 'message_start':
+      turn.message = event.data;
+      return;
+    case 'message_discarded':
+      turn.failure = event.data.error ?? null;
+      return;
+    case 'retry_scheduled':
+      turn.failure = null;
+      turn.retries = event.data.model ? 0 : turn.retries + 1;
+      turn.retryAt = Date.parse(event.at) + event.data.delay_ms;
+      if (event.data.model) run.fallbacks = [...run.fallbacks, event.data.model];
+      if (event.data.error.code === 'image_refused') state.imagesRefusedAt = event.seq;
+      return;
+    case 'message_end': {
+      const { content, model, replay, stop } = event.data;
+      state.messages.push({ seq: event.seq, role: 'assistant', content, model, replay });
+      turn.answered = true;
+      turn.calls = content.flatMap((call) =>
+        call.type === 'tool_call' ? [{ call, attempts: 0, running: false }] : [],
+      );
+      // Calls mean another turn whatever the provider gave as its reason, unless it refused.
+      run.stop = turn.calls.length > 0 && stop !== 'refusal' ? null : stop;
+      run.outputText = textOf(content);
+      run.crashes = 0;
+      return;
+    }
+    case 'tool_execution_start': {
+      const open = turn.calls.find(({ call }) => call.call_id === event.data.call_id);
+      if (open) Object.assign(open, { attempts: event.data.attempt, running: true });
+      return;
+    }
+    case 'tool_execution_end': {
+      const { call_id, outcome, content, background } = event.data;
+      if (!turn.calls.some(({ call }) => call.call_id === call_id)) return;
+      turn.calls = turn.calls.filter(({ call }) => call.call_id !== call_id);
+      state.messages.push({ seq: event.seq, role: 'tool', call_id, outcome, content });
+      if (background !== undefined) state.background = background;
+      run.crashes = 0;
+      return;
+    }
+  }
+}

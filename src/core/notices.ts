@@ -1,0 +1,15 @@
+/** What the model is told in place of something that it would otherwise have seen. */
+export const NOTICES = {
+  notRun: 'This call was not run, because the run ended first.',
+  rolledBack: 'This call was cancelled before it finished. Its changes to the workspace were rolled back.',
+  outcomeUnknown:
+    'This call was cut off after it had started, so its outcome is unknown: it may or may not have taken effect ' +
+    'outside the workspace. Its changes to the workspace were rolled back. Check before you repeat it.',
+  leftOpen: 'This call has no result, because the session was forked or rewound while it was open.',
+  processesLost: '[The sandbox was restarted. Background processes, and files outside /workspace, are gone.]',
+  noResult: '(no output)',
+  emptyInput: '(empty message)',
+  imageRefused: '[An image was here. It was left out, because the provider refused it.]',
+  imageUnsupported: '[An image was here. It was left out, because this model cannot see images.]',
+  imageTooLarge: '[An image was here. It was left out, because it is too large for the model.]',
+} as const;

@@ -1,0 +1,42 @@
+import type { ModelSettings } from '../../protocol/agents.js';
+import type { Usage } from '../../protocol/common.js';
+import type { DataOf, ModelFailure, Replay, Stop } from '../../protocol/events.js';
+import type { Model } from '../../protocol/models.js';
+import type { View } from '../view.js';
+
+export type ModelDelta = Omit<DataOf<'message_update'>, 'message_id'>;
+
+export interface ModelRequest {
+  view: View;
+  settings: ModelSettings;
+  readBlob(id: string): Promise<Buffer>;
+  onDelta(delta: ModelDelta): void;
+  /** Aborting drops the request. The reply is then what was said so far, with the stop `cancelled`. */
+  signal: AbortSignal;
+}
+
+/** A call's arguments are the model's own text: null where it was cut off before they began. */
+export type RawBlock =
+  { type: 'text' | 'thinking'; text: string } | { type: 'tool_call'; name: string; json: string | null };
+
+export type ModelReply = { usage: Usage } & (
+  | { blocks: RawBlock[]; stop: Stop; replay?: Replay }
+  | { failure: ModelFailure }
+);
+
+export interface ModelClient {
+  info: Model;
+  /** One attempt. What went wrong at the provider is the reply's `failure`. */
+  complete(request: ModelRequest): Promise<ModelReply>;
+}
+
+export interface ModelCatalog {
+  readonly defaultId: string;
+  list(): Model[];
+  find(id: string): ModelClient | undefined;
+}
+
+export function unknownModel(catalog: ModelCatalog, id: string): string {
+  const known = catalog.list().map((model) => model.id);
+  return `There is no model ${JSON.stringify(id)}. Use one of: ${known.slice(0, 20).join(', ')}.`;
+}

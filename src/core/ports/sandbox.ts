@@ -1,0 +1,55 @@
+import type { Checkpoint } from '../../protocol/files.js';
+import type { Blobs } from './blobs.js';
+
+export interface Command {
+  /** Run by bash in /workspace, with no terminal. */
+  script: string;
+  stdin?: string;
+  timeoutMs: number;
+  signal: AbortSignal;
+  /** Standard output and standard error, as one stream. */
+  onOutput(chunk: Buffer): void;
+}
+
+export interface Exit {
+  /** The exit code, or why the command has none. */
+  status: number | 'timeout' | 'cancelled' | 'flooded' | 'killed';
+  /** It left a process behind that still holds its output. */
+  lingering: boolean;
+}
+
+export interface SandboxLimits {
+  memoryMb: number;
+  cpus: number;
+}
+
+export interface Sandbox {
+  /** Differs after each restart, which ends all background processes. */
+  readonly id: string;
+  readonly alive: boolean;
+  exec(command: Command): Promise<Exit>;
+  stop(): Promise<void>;
+}
+
+/** What agents get from a driver, for the prompt and for /readyz. */
+export interface SandboxKind {
+  driver: 'bubblewrap' | 'emulated';
+  limits: 'cgroups' | 'rlimits' | 'process';
+}
+
+/** A session's files on this worker's disk, and the sandbox around them. */
+export interface Workspace {
+  /** A sandbox whose files are at that checkpoint, plus whatever has been written since it was saved. */
+  open(checkpoint: Checkpoint, limits: SandboxLimits): Promise<Sandbox>;
+  /** Stores what has changed. Past the workspace's limits it throws a WorkspaceFull, and the changes are gone. */
+  save(): Promise<{ checkpoint: Checkpoint; blobs: string[] }>;
+  /** Ends the worker's hold. It stays warm only if `keep`: when the log has all that was saved. */
+  release(keep: boolean): void;
+}
+
+export interface Workspaces {
+  readonly kind: SandboxKind;
+  /** Touches no disk until the workspace is opened. A gap in the epochs means that another has held the session. */
+  hold(session: string, epoch: number, blobs: Blobs): Workspace;
+  drop(session: string): void;
+}

@@ -1,0 +1,58 @@
+import { z } from 'zod';
+import { Count } from '../../protocol/common.js';
+import { BlobId } from '../../protocol/files.js';
+import { CHUNK_BYTES, type Listing, type Node, type Pack, type Ref } from './tree.js';
+
+// A listing as it is stored: JSON, with tuples for brevity. A place names its pack by position in `packs`,
+// counted from 1; 0 is the pack that holds the listing itself, whose id cannot be known while it is written.
+const VERSION = 1;
+const Bytes = z.string().regex(/^[^\0\u0100-\uffff]+$/);
+const Name = Bytes.max(255).refine((name) => name !== '.' && name !== '..' && !name.includes('/'));
+const Mode = Count.max(0o7777);
+const Place = z.tuple([Count, Count, Count]);
+const StoredListing = z.object({
+  v: z.literal(VERSION),
+  packs: z.array(BlobId),
+  nodes: z.array(
+    z.union([
+      z.tuple([Name, z.literal('f'), Mode, z.array(z.tuple([Count, Count, Count.max(CHUNK_BYTES), z.string()]))]),
+      z.tuple([Name, z.literal('d'), Mode, Place, Count, Count]),
+      z.tuple([Name, z.literal('l'), Bytes.max(4095)]),
+    ]),
+  ),
+});
+type StoredListing = z.infer<typeof StoredListing>;
+
+export function encodeListing(listing: Listing): Buffer {
+  const packs = new Map<string, number>();
+  const place = ({ pack, offset, length }: Ref): [number, number, number] => {
+    if (pack.id !== '' && !packs.has(pack.id)) packs.set(pack.id, packs.size + 1);
+    return [packs.get(pack.id) ?? 0, offset, length];
+  };
+  const nodes = [...listing].map(([name, node]): StoredListing['nodes'][number] => {
+    if (node.kind === 'link') return [name, 'l', node.target];
+    if (node.kind === 'folder') return [name, 'd', node.mode, place(node.ref), node.size, node.count];
+    return [name, 'f', node.mode, node.chunks.map((chunk) => [...place(chunk), chunk.hash])];
+  });
+  return Buffer.from(JSON.stringify({ v: VERSION, packs: [...packs.keys()], nodes }));
+}
+
+/** With `distrust`, for a listing that came from outside, a shape or a name that we would not write throws. */
+export function decodeListing(bytes: Buffer, home: Pack, distrust = false): Listing {
+  const value: StoredListing = JSON.parse(bytes.toString());
+  const stored = distrust ? StoredListing.parse(value) : value;
+  if (stored.v !== VERSION) throw new Error(`a checkpoint has format ${stored.v}, which needs a newer Reprise`);
+  const packs = [home, ...stored.packs.map((id) => ({ id }))];
+  const ref = (index: number, offset: number, length: number): Ref => {
+    const pack = packs[index];
+    if (!pack) throw new Error('a checkpoint names a pack that it does not list');
+    return { pack, offset, length };
+  };
+  const nodeOf = (node: StoredListing['nodes'][number]): Node => {
+    if (node[1] === 'l') return { kind: 'link', target: node[2] };
+    if (node[1] === 'd') return { kind: 'folder', mode: node[2], ref: ref(...node[3]), size: node[4], count: node[5] };
+    const chunks = node[3].map(([pack, offset, length, hash]) => ({ ...ref(pack, offset, length), hash }));
+    return { kind: 'file', mode: node[2], size: chunks.reduce((size, chunk) => size + chunk.length, 0), chunks };
+  };
+  return new Map(stored.nodes.map((node) => [node[0], nodeOf(node)]));
+}

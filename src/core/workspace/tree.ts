@@ -1,0 +1,105 @@
+import { ApiError } from '../../protocol/errors.js';
+import type { Checkpoint } from '../../protocol/files.js';
+import { LIMITS, MIB } from '../../protocol/limits.js';
+
+/** A blob that holds many objects. Its id, the hash of its bytes, is empty until it is sealed. */
+export interface Pack {
+  id: string;
+}
+
+export interface Ref {
+  pack: Pack;
+  offset: number;
+  length: number;
+}
+
+/** Up to CHUNK_BYTES of a file. Its hash says whether two files are the same without reading them. */
+export interface Chunk extends Ref {
+  hash: string;
+}
+
+export const CHUNK_BYTES: number = MIB;
+
+export interface FileNode {
+  kind: 'file';
+  mode: number;
+  size: number;
+  chunks: Chunk[];
+}
+
+export interface LinkNode {
+  kind: 'link';
+  target: string;
+}
+
+/** `size` and `count` are totals over all that lies beneath. */
+export interface FolderNode {
+  kind: 'folder';
+  mode: number;
+  size: number;
+  count: number;
+  ref: Ref;
+}
+
+export type Node = FileNode | LinkNode | FolderNode;
+
+/** Nodes by name, in byte order. Names and link targets are bytes, held as latin1, since they need not be UTF-8. */
+export type Listing = Map<string, Node>;
+
+export const toBytes = (text: string): string => Buffer.from(text).toString('latin1');
+export const toText = (bytes: string): string => Buffer.from(bytes, 'latin1').toString();
+
+export function checkpointOf({ ref, count }: FolderNode): Checkpoint {
+  return count === 0 ? null : `${ref.pack.id}.${ref.offset}.${ref.length}`;
+}
+
+export function refOf(checkpoint: Checkpoint): Ref | undefined {
+  if (checkpoint === null) return undefined;
+  const [id = '', offset, length] = checkpoint.split('.');
+  return { pack: { id }, offset: Number(offset), length: Number(length) };
+}
+
+export function sameRef(a: Ref | undefined, b: Ref | undefined): boolean {
+  return a === b || (!!a && !!b && a.offset === b.offset && a.length === b.length && samePack(a.pack, b.pack));
+}
+
+function samePack(a: Pack, b: Pack): boolean {
+  return a === b || (a.id !== '' && a.id === b.id);
+}
+
+export function sameNode(a: Node | undefined, b: Node | undefined): boolean {
+  if (a === b) return true;
+  if (a?.kind === 'link' && b?.kind === 'link') return a.target === b.target;
+  if (a?.kind === 'folder' && b?.kind === 'folder') return a.mode === b.mode && sameRef(a.ref, b.ref);
+  return a?.kind === 'file' && b?.kind === 'file' && a.mode === b.mode && sameContent(a, b);
+}
+
+export function sameContent(a: FileNode, b: FileNode): boolean {
+  return a.size === b.size && a.chunks.every((chunk, i) => chunk.hash === b.chunks[i]?.hash);
+}
+
+export interface Totals {
+  size: number;
+  count: number;
+}
+
+export function totalsOf(listing: Listing): Totals {
+  const totals = { size: 0, count: listing.size };
+  for (const node of listing.values()) {
+    if (node.kind !== 'link') totals.size += node.size;
+    if (node.kind === 'folder') totals.count += node.count;
+  }
+  return totals;
+}
+
+export class WorkspaceFull extends ApiError {
+  constructor(limit: string, path?: string) {
+    const where = path === undefined ? '' : ` at ${JSON.stringify(toText(path))}`;
+    super('too_large', `The workspace would go past its limit of ${limit}${where}.`);
+  }
+}
+
+export function checkTotals({ size, count }: Totals, path?: string): void {
+  if (size > LIMITS.workspaceBytes) throw new WorkspaceFull('2 GiB', path);
+  if (count > LIMITS.workspaceFiles) throw new WorkspaceFull('200,000 files', path);
+}

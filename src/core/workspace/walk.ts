@@ -1,0 +1,40 @@
+import { type Checkpoint, namesOf } from '../../protocol/files.js';
+import type { PackReader } from './packs.js';
+import { type Node, type Ref, refOf } from './tree.js';
+
+export interface Found {
+  /** In bytes, like a name. */
+  path: string;
+  node: Node;
+}
+
+/** Every node of a checkpoint in order, a folder before its contents. With `after`, only those past that path. */
+export function walk(packs: PackReader, checkpoint: Checkpoint, after = ''): AsyncGenerator<Found> {
+  return walkFolder(packs, refOf(checkpoint), '', namesOf(after));
+}
+
+async function* walkFolder(
+  packs: PackReader,
+  ref: Ref | undefined,
+  prefix: string,
+  after: string[],
+): AsyncGenerator<Found> {
+  const [from = '', ...deeper] = after;
+  for (const [name, node] of await packs.listing(ref)) {
+    if (name < from) continue;
+    const path = prefix + name;
+    if (name !== from) yield { path, node };
+    if (node.kind === 'folder') yield* walkFolder(packs, node.ref, `${path}/`, name === from ? deeper : []);
+  }
+}
+
+/** The node at a path, given in bytes. Links are not followed. */
+export async function lookUp(packs: PackReader, checkpoint: Checkpoint, path: string): Promise<Node | undefined> {
+  let ref = refOf(checkpoint);
+  let node: Node | undefined;
+  for (const name of namesOf(path)) {
+    node = (await packs.listing(ref)).get(name);
+    ref = node?.kind === 'folder' ? node.ref : undefined;
+  }
+  return node;
+}

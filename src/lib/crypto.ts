@@ -1,0 +1,50 @@
+import { createCipheriv, createDecipheriv, createHash, hkdfSync, randomBytes, timingSafeEqual } from 'node:crypto';
+
+export function sha256(data: string | Uint8Array): string {
+  return createHash('sha256').update(data).digest('hex');
+}
+
+export function randomSecret(prefix: string): string {
+  return `${prefix}${randomBytes(24).toString('hex')}`;
+}
+
+export function sameSecret(a: string, b: string): boolean {
+  return timingSafeEqual(Buffer.from(sha256(a)), Buffer.from(sha256(b)));
+}
+
+function derive(secret: string, purpose: string, bytes: number): Buffer {
+  return Buffer.from(hkdfSync('sha256', secret, 'reprise', purpose, bytes));
+}
+
+/** Names a secret key without giving it away. */
+export function keyIdOf(secret: string): string {
+  return derive(secret, 'key id', 8).toString('hex');
+}
+
+/**
+ * AES-256-GCM. A sealed value reads `v1.KEY_ID.BASE64(iv, tag, text)`. The `place` is authenticated with it,
+ * so a value that is copied to another row does not open.
+ */
+export class Sealer {
+  readonly keyId: string;
+  private readonly key: Buffer;
+
+  constructor(secret: string) {
+    this.keyId = keyIdOf(secret);
+    this.key = derive(secret, 'seal', 32);
+  }
+
+  seal(place: string, text: string): string {
+    const iv = randomBytes(12);
+    const cipher = createCipheriv('aes-256-gcm', this.key, iv).setAAD(Buffer.from(place));
+    const body = Buffer.concat([cipher.update(text), cipher.final()]);
+    return `v1.${this.keyId}.${Buffer.concat([iv, cipher.getAuthTag(), body]).toString('base64')}`;
+  }
+
+  open(place: string, sealed: string): string {
+    const bytes = Buffer.from(sealed.split('.')[2] ?? '', 'base64');
+    const decipher = createDecipheriv('aes-256-gcm', this.key, bytes.subarray(0, 12), { authTagLength: 16 });
+    decipher.setAAD(Buffer.from(place)).setAuthTag(bytes.subarray(12, 28));
+    return Buffer.concat([decipher.update(bytes.subarray(28)), decipher.final()]).toString();
+  }
+}

@@ -1,0 +1,19 @@
+/** A fault in how the process was set up. Its message has the cause and the cure, and is shown without a stack. */
+export class SetupError extends Error {}
+
+/** The innermost cause, which is the one that says what happened. */
+export function rootCause(error: unknown): unknown {
+  let cause = error;
+  for (let i = 0; i < 8 && cause instanceof Error && cause.cause instanceof Error; i++) cause = cause.cause;
+  return cause;
+}
+
+export function codeOf(error: unknown): string | undefined {
+  const code = (rootCause(error) as { code?: unknown } | undefined)?.code;
+  return typeof code === 'string' ? code : undefined;
+}
+
+export function messageOf(error: unknown): string {
+  const cause = rootCause(error);
+  return cause instanceof Error ? cause.message || (codeOf(cause) ?? cause.name) : String(cause);
+}

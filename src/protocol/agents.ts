@@ -1,0 +1,61 @@
+import { z } from 'zod';
+import { idOf, Name, Seq, Time } from './common.js';
+
+export const ModelId = z.string().min(1).max(300).describe('`provider/id`, as listed by GET /v1/models');
+export const Instructions = z.string().max(1_000_000);
+
+export const ModelSettings = z
+  .strictObject({
+    temperature: z.number().min(0).max(2),
+    max_output_tokens: z.int().min(1).max(10_000_000),
+    reasoning: z.enum(['none', 'minimal', 'low', 'medium', 'high']),
+  })
+  .partial();
+export type ModelSettings = z.infer<typeof ModelSettings>;
+
+export const DEFAULT_TOOLS = ['bash', 'read', 'write', 'edit', 'grep', 'glob'] as const;
+
+const SandboxSettings = z
+  .strictObject({
+    memory_mb: z.int().min(32).max(16_384).describe('Default 1024'),
+    cpus: z.number().min(0.1).max(16).describe('Default 1'),
+  })
+  .partial();
+
+const RunLimits = z.strictObject({ max_turns: z.int().min(1).max(100_000).describe('Default 100') }).partial();
+
+/** An agent as its author wrote it. Defaults are applied where a field is used, so none is frozen into the log. */
+export const AgentDefinition = z
+  .strictObject({
+    name: Name,
+    description: z.string().max(4000),
+    model: ModelId,
+    fallback_models: z.array(ModelId).max(8),
+    instructions: Instructions,
+    settings: ModelSettings,
+    tools: z.array(z.enum(DEFAULT_TOOLS)).max(32).describe('Default: bash, read, write, edit, grep and glob'),
+    sandbox: SandboxSettings,
+    limits: RunLimits,
+  })
+  .partial();
+export type AgentDefinition = z.infer<typeof AgentDefinition>;
+
+export const NamedAgent = AgentDefinition.required({ name: true });
+export type NamedAgent = z.infer<typeof NamedAgent>;
+
+export const Agent = z
+  .object({ id: z.string(), version: z.int(), ...NamedAgent.shape, created_at: Time, updated_at: Time })
+  .meta({ id: 'Agent' });
+export type Agent = z.infer<typeof Agent>;
+
+/** Which agent a session has. An inline agent has no id and no version. */
+export const AgentRef = z.object({
+  id: idOf('agt').nullable(),
+  name: Name.nullable(),
+  version: Seq.nullable(),
+});
+export type AgentRef = z.infer<typeof AgentRef>;
+
+/** The log carries the definition itself, so a session outlives its agent and can move to another tenant. */
+export const SessionAgent = AgentRef.extend({ definition: AgentDefinition });
+export type SessionAgent = z.infer<typeof SessionAgent>;

@@ -1,0 +1,96 @@
+import { z } from 'zod';
+import { ApiError } from './errors.js';
+
+export function idOf(prefix: string): z.ZodString {
+  return z.string().regex(new RegExp(`^${prefix}_[0-9a-z]{26}$`), `must be an id that starts with ${prefix}_`);
+}
+
+export const Name = z
+  .string()
+  .regex(/^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$/, 'must be 1 to 64 letters, digits, ".", "_" or "-"')
+  .refine((name) => !/^(agt|ses|run|ten|key)_/.test(name), 'must not look like an id');
+
+export const Time = z.iso.datetime();
+export const Count = z.int().min(0);
+export const Seq = z.int().min(1).max(2_147_483_647);
+export const JsonObject = z.record(z.string(), z.unknown());
+
+/** A whole number in a query string or a header. */
+export function digits(min: number, max: number): z.ZodType<number> {
+  const toNumber = (value: unknown): unknown => (typeof value === 'string' && /^\d+$/.test(value) ? +value : value);
+  return z.preprocess(toNumber, z.int('must be a whole number').min(min).max(max));
+}
+
+export const Cursor = digits(0, 2_147_483_647);
+export const Flag = z.enum(['true', 'false']).transform((value) => value === 'true');
+
+export const PageQuery = z.strictObject({
+  limit: digits(1, 1000).default(100),
+  cursor: z
+    .string()
+    .regex(/^[\w-]{1,8192}$/, 'must be the next_cursor of an earlier page')
+    .optional(),
+});
+export type PageQuery = z.output<typeof PageQuery>;
+
+/** A cursor that is a number. */
+export function position(cursor: string | undefined): number | undefined {
+  if (cursor === undefined || /^\d{1,9}$/.test(cursor)) return cursor === undefined ? undefined : Number(cursor);
+  throw new ApiError('invalid_request', 'cursor: must be the next_cursor of an earlier page', 'cursor');
+}
+
+export interface Page<T> {
+  data: T[];
+  next_cursor: string | null;
+}
+
+export function listOf<T extends z.ZodType>(item: T): z.ZodType<Page<z.output<T>>, Page<z.input<T>>> {
+  return z.object({ data: z.array(item), next_cursor: z.string().nullable() }) as never;
+}
+
+/** A page from up to `limit + 1` items: the one too many shows that there is more. */
+export function pageOf<T>(items: T[], limit: number, cursorOf: (item: T) => string): Page<T> {
+  const data = items.slice(0, limit);
+  const last = data.at(-1);
+  return { data, next_cursor: items.length > limit && last ? cursorOf(last) : null };
+}
+
+/** A page of a list that is all in memory. */
+export function pageAt<T>(items: T[], { limit, cursor }: PageQuery): Page<T> {
+  const from = position(cursor) ?? 0;
+  return { data: items.slice(from, from + limit), next_cursor: from + limit < items.length ? `${from + limit}` : null };
+}
+
+export const Usage = z
+  .object({
+    input_tokens: Count.describe('Includes both cache figures'),
+    output_tokens: Count.describe('Includes reasoning'),
+    cached_input_tokens: Count,
+    cache_write_tokens: Count,
+    cost_usd: z.number().min(0),
+  })
+  .meta({ id: 'Usage' });
+export type Usage = z.infer<typeof Usage>;
+
+export const NO_USAGE: Usage = {
+  input_tokens: 0,
+  output_tokens: 0,
+  cached_input_tokens: 0,
+  cache_write_tokens: 0,
+  cost_usd: 0,
+};
+
+export function addUsage(a: Usage, b: Usage): Usage {
+  return {
+    input_tokens: a.input_tokens + b.input_tokens,
+    output_tokens: a.output_tokens + b.output_tokens,
+    cached_input_tokens: a.cached_input_tokens + b.cached_input_tokens,
+    cache_write_tokens: a.cache_write_tokens + b.cache_write_tokens,
+    cost_usd: roundCost(a.cost_usd + b.cost_usd),
+  };
+}
+
+/** To the twelfth decimal, so that a sum is the same here and in the database. */
+export function roundCost(usd: number): number {
+  return Number(usd.toFixed(12));
+}

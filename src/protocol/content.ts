@@ -1,0 +1,54 @@
+import { z } from 'zod';
+import { idOf, JsonObject, Seq } from './common.js';
+import { BlobId, FilePath } from './files.js';
+
+export const ImageType = z.enum(['image/png', 'image/jpeg', 'image/gif', 'image/webp']);
+export type ImageType = z.infer<typeof ImageType>;
+
+export const TextBlock = z.object({ type: z.literal('text'), text: z.string() });
+export type TextBlock = z.infer<typeof TextBlock>;
+
+export const ImageBlock = z.object({ type: z.literal('image'), blob_id: BlobId, media_type: ImageType });
+export type ImageBlock = z.infer<typeof ImageBlock>;
+
+const FileBlock = z.object({ type: z.literal('file'), path: FilePath, blob_id: BlobId });
+const ThinkingBlock = z.object({ type: z.literal('thinking'), text: z.string() });
+
+export const CallId = idOf('call');
+
+export const ToolCall = z.object({
+  type: z.literal('tool_call'),
+  call_id: CallId,
+  name: z.string(),
+  arguments: JsonObject.nullable().describe("Null where the model's text was cut off or no JSON object"),
+});
+export type ToolCall = z.infer<typeof ToolCall>;
+
+export const InputBlock = z.discriminatedUnion('type', [TextBlock, ImageBlock, FileBlock]);
+export type InputBlock = z.infer<typeof InputBlock>;
+
+export const ReplyBlock = z.discriminatedUnion('type', [TextBlock, ThinkingBlock, ToolCall]);
+export type ReplyBlock = z.infer<typeof ReplyBlock>;
+
+export const ResultBlock = z.discriminatedUnion('type', [TextBlock, ImageBlock]);
+export type ResultBlock = z.infer<typeof ResultBlock>;
+
+export const Outcome = z.enum(['ok', 'error', 'denied', 'cancelled', 'interrupted']);
+export type Outcome = z.infer<typeof Outcome>;
+
+export const Message = z
+  .discriminatedUnion('role', [
+    z.object({ seq: Seq, role: z.literal('user'), content: z.array(InputBlock) }),
+    z.object({ seq: Seq, role: z.literal('assistant'), content: z.array(ReplyBlock) }),
+    z.object({ seq: Seq, role: z.literal('tool'), call_id: CallId, outcome: Outcome, content: z.array(ResultBlock) }),
+  ])
+  .meta({ id: 'Message' });
+export type Message = z.infer<typeof Message>;
+
+export function text(value: string): TextBlock {
+  return { type: 'text', text: value };
+}
+
+export function textOf(content: readonly { type: string; text?: string }[]): string {
+  return content.map((block) => (block.type === 'text' ? block.text : '')).join('');
+}

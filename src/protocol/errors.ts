@@ -1,0 +1,75 @@
+import { z } from 'zod';
+
+export const STATUS_OF = {
+  invalid_request: 400,
+  unauthorized: 401,
+  forbidden: 403,
+  not_found: 404,
+  conflict: 409,
+  too_large: 413,
+  rate_limited: 429,
+  quota_exceeded: 429,
+  internal: 500,
+  unavailable: 503,
+} as const;
+export type ErrorCode = keyof typeof STATUS_OF;
+
+export const ErrorBody = z
+  .object({
+    error: z.object({
+      code: z.enum(Object.keys(STATUS_OF) as ErrorCode[]),
+      message: z.string(),
+      param: z.string().nullable(),
+      request_id: z.string(),
+    }),
+  })
+  .meta({ id: 'Error' });
+
+/** A request that cannot be carried out, in the words that its sender gets. */
+export class ApiError extends Error {
+  constructor(
+    readonly code: ErrorCode,
+    message: string,
+    readonly param: string | null = null,
+  ) {
+    super(message);
+  }
+}
+
+export function notFound(what: string, id: string): never {
+  throw new ApiError('not_found', `There is no ${what} ${JSON.stringify(id)}.`);
+}
+
+export interface Fault {
+  param: string | null;
+  message: string;
+}
+
+/** What is wrong with a value, field by field. An unknown field comes first: it is often a misspelt required one. */
+export function faultOf(error: z.ZodError): Fault {
+  const faults = error.issues.flatMap((issue) => faultsIn(issue, []));
+  faults.sort((a, b) => Number(b.message === 'unknown field') - Number(a.message === 'unknown field'));
+  const lines = faults.slice(0, 5).map(({ param, message }) => (param ? `${param}: ${message}` : message));
+  return { param: faults[0]?.param ?? null, message: lines.join('; ').slice(0, 2000) };
+}
+
+function faultsIn(issue: z.core.$ZodIssue, parent: PropertyKey[]): Fault[] {
+  const path = [...parent, ...issue.path];
+  if (issue.code === 'unrecognized_keys') {
+    return issue.keys.slice(0, 5).map((key) => ({ param: [...path, key].join('.'), message: 'unknown field' }));
+  }
+  if (issue.code === 'invalid_key') return issue.issues.flatMap((inner) => faultsIn(inner, path));
+  if (issue.code === 'invalid_union') {
+    // Report on the alternative that the sender meant: the one whose type is right.
+    const meant = issue.errors.find((found) => !found.some((i) => i.code === 'invalid_type' && i.path.length === 0));
+    if (meant) return meant.flatMap((inner) => faultsIn(inner, path));
+  }
+  return [{ param: path.join('.') || null, message: issue.message }];
+}
+
+export function parseRequest<T extends z.ZodType>(schema: T, value: unknown): z.output<T> {
+  const result = schema.safeParse(value);
+  if (result.success) return result.data;
+  const { message, param } = faultOf(result.error);
+  throw new ApiError('invalid_request', message, param);
+}

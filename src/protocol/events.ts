@@ -1,0 +1,158 @@
+import { z } from 'zod';
+import { SessionAgent } from './agents.js';
+import { Count, idOf, JsonObject, Seq, Time, Usage } from './common.js';
+import { CallId, InputBlock, Outcome, ReplyBlock, ResultBlock } from './content.js';
+import { Checkpoint, FileChange } from './files.js';
+import { EndStatus, RunError, RunOverrides, StopReason, WhenBusy } from './runs.js';
+import { Metadata, Title, UserName } from './sessions.js';
+
+/** The version of the shapes below, stored with each event. */
+export const EVENT_VERSION = 1;
+
+export const SessionFields = z.object({
+  agent: SessionAgent,
+  title: Title.nullable(),
+  user: UserName.nullable(),
+  metadata: Metadata,
+});
+export type SessionFields = z.infer<typeof SessionFields>;
+
+/**
+ * What a call does, which decides whether it may run beside others and again after a crash: it only reads,
+ * changes only the workspace, acts outside but can be repeated, or acts outside.
+ */
+export const Effect = z.enum(['read', 'workspace', 'idempotent', 'external']);
+export type Effect = z.infer<typeof Effect>;
+
+export const ToolSpec = z.object({ name: z.string(), description: z.string(), parameters: JsonObject, effect: Effect });
+export type ToolSpec = z.infer<typeof ToolSpec>;
+
+export const PromptLayer = z.object({ name: z.string(), text: z.string() });
+export type PromptLayer = z.infer<typeof PromptLayer>;
+
+export const ModelFailure = z.object({
+  code: z.enum([
+    'rate_limited',
+    'provider_unavailable',
+    'stream_cut',
+    'provider_timeout',
+    'provider_auth',
+    'provider_quota',
+    'context_overflow',
+    'image_refused',
+    'model_not_found',
+    'provider_refused',
+  ]),
+  message: z.string(),
+  retry_after_ms: Count.optional(),
+});
+export type ModelFailure = z.infer<typeof ModelFailure>;
+
+/** Signatures and encrypted reasoning that go back to the model that made them, by the index of their block. */
+export const Replay = z.record(z.string(), JsonObject);
+export type Replay = z.infer<typeof Replay>;
+
+const Stop = z.enum(['end_turn', 'tool_use', 'length', 'refusal', 'cancelled']);
+export type Stop = z.infer<typeof Stop>;
+
+const message_id = z.string();
+const model = z.string();
+const call_id = CallId;
+const input_id = idOf('inp');
+
+const DATA = {
+  session_created: SessionFields.extend({ checkpoint: Checkpoint }),
+  session_updated: SessionFields.partial(),
+  session_forked: z.object({ from: z.string(), at: Seq }),
+  session_rewound: z.object({ to: Seq, checkpoint: Checkpoint }),
+  input_received: z.object({ input_id, content: z.array(InputBlock), when_busy: WhenBusy, ...RunOverrides.shape }),
+  input_accepted: z.object({ input_id }),
+  agent_start: z.object({}),
+  agent_end: z.object({
+    status: EndStatus,
+    stop_reason: StopReason,
+    output_text: z.string(),
+    usage: Usage,
+    error: RunError.nullable(),
+    files: z.array(FileChange),
+  }),
+  turn_start: z.object({ turn: Seq, model, context: z.object({ tokens: Count, window: Count }) }),
+  turn_end: z.object({ turn: Seq, usage: Usage }),
+  message_start: z.object({ message_id, model }),
+  message_update: z.object({
+    message_id,
+    index: Count,
+    kind: z.enum(['text', 'thinking', 'arguments']),
+    delta: z.string(),
+  }),
+  message_end: z.object({
+    message_id,
+    model,
+    content: z.array(ReplyBlock),
+    usage: Usage,
+    stop: Stop,
+    replay: Replay.optional(),
+  }),
+  message_discarded: z.object({
+    message_id,
+    model,
+    reason: z.enum(['error', 'interrupted']),
+    usage: Usage,
+    error: ModelFailure.optional(),
+  }),
+  tool_execution_start: z.object({ call_id, name: z.string(), arguments: JsonObject, attempt: Seq }),
+  tool_execution_update: z.object({ call_id, delta: z.string() }),
+  tool_execution_end: z.object({
+    call_id,
+    name: z.string(),
+    content: z.array(ResultBlock),
+    outcome: Outcome,
+    duration_ms: Count,
+    background: z.string().nullable().optional().describe('The sandbox that has background processes from here on'),
+  }),
+  retry_scheduled: z.object({
+    attempt: Seq,
+    delay_ms: Count,
+    error: ModelFailure,
+    model: model.optional().describe('Set when the run moves on to a fallback model'),
+  }),
+  run_recovered: z.object({ crashes: Count }),
+  cancel_requested: z.object({ actor: z.string() }),
+  context_updated: z.object({ layers: z.array(PromptLayer), tools: z.array(ToolSpec) }).partial(),
+  warning: z.object({ code: z.string(), message: z.string() }),
+  workspace_changed: z.object({ checkpoint: Checkpoint }),
+};
+
+export type EventType = keyof typeof DATA;
+export type DataOf<T extends EventType> = z.infer<(typeof DATA)[T]>;
+
+/** An event before the log has given it a place. */
+export type Draft = { [T in EventType]: { type: T; run_id: string | null; data: DataOf<T> } }[EventType];
+export type Event = Draft & { seq: number; at: string };
+export type EventOf<T extends EventType> = Extract<Event, { type: T }>;
+export type Delta = Extract<Draft, { type: 'message_update' | 'tool_execution_update' }>;
+
+export function draft<T extends EventType>(
+  type: T,
+  runId: string | null,
+  data: DataOf<T>,
+): Extract<Draft, { type: T }> {
+  return { type, run_id: runId, data } as Extract<Draft, { type: T }>;
+}
+
+/** Deltas are for live readers only: they expire, and no state depends on them. */
+export function isDelta(type: string): boolean {
+  return type === 'message_update' || type === 'tool_execution_update';
+}
+
+const variants = Object.entries(DATA).map(([type, data]) =>
+  z.object({ seq: Seq, type: z.literal(type), run_id: idOf('run').nullable(), at: Time, data }),
+);
+export const Event = z
+  .discriminatedUnion('type', variants as never)
+  .meta({ id: 'Event' }) as unknown as z.ZodType<Event>;
+
+/** Whether the event shows that the session has got past whatever it was doing when its worker last crashed. */
+export function isProgress(type: string): boolean {
+  return type === 'message_end' || type === 'tool_execution_end' || type === 'agent_end';
+}

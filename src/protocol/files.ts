@@ -1,0 +1,42 @@
+import { z } from 'zod';
+import { Count } from './common.js';
+import { LIMITS } from './limits.js';
+
+/** The names along a path, without "." and empty ones. */
+export function namesOf(path: string): string[] {
+  return path.split('/').filter((name) => name !== '' && name !== '.');
+}
+
+/** Why this cannot be a path in a workspace, if it cannot. */
+export function pathFault(path: string, encoding: BufferEncoding = 'utf8'): string | undefined {
+  const names = namesOf(path);
+  if (path.startsWith('/')) return 'the path must be relative to the workspace';
+  if (names.includes('..')) return 'the path must not leave the workspace with ".."';
+  if (names.length === 0) return 'the path is empty';
+  if (path.includes('\0')) return 'the path must not hold a NUL';
+  if (names.length > LIMITS.pathDepth) return `the path is more than ${LIMITS.pathDepth} folders deep`;
+  if (names.some((name) => Buffer.byteLength(name, encoding) > 255)) return 'a name in the path is over 255 bytes';
+  return undefined;
+}
+
+export const FilePath = z.string().superRefine((path, context) => {
+  const message = pathFault(path);
+  if (message) context.addIssue({ code: 'custom', message });
+});
+
+export const Checkpoint = z
+  .string()
+  .regex(/^blb_[0-9a-f]{40}\.\d{1,9}\.\d{1,9}$/)
+  .nullable()
+  .describe('Names one state of the workspace; null is the empty one');
+export type Checkpoint = z.infer<typeof Checkpoint>;
+
+export const BlobId = z.string().regex(/^blb_[0-9a-f]{40}$/);
+
+export const FileInfo = z
+  .object({ path: z.string(), size: Count, target: z.string().optional().describe('Set for a symbolic link') })
+  .meta({ id: 'File' });
+export type FileInfo = z.infer<typeof FileInfo>;
+
+export const FileChange = z.object({ path: z.string(), change: z.enum(['added', 'modified', 'deleted']) });
+export type FileChange = z.infer<typeof FileChange>;

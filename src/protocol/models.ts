@@ -1,0 +1,63 @@
+import { z } from 'zod';
+
+const Price = z.number().min(0).max(1_000_000);
+
+export const Cost = z
+  .strictObject({ input: Price, output: Price, cached_input: Price, cache_write: Price })
+  .partial()
+  .describe('US dollars for a million tokens');
+export type Cost = z.infer<typeof Cost>;
+
+const Seconds = z.number().positive().max(3600);
+
+/** Switches for servers that differ from their vendor's. A model's win over its provider's. */
+const Compat = z
+  .strictObject({
+    max_tokens_field: z.enum(['max_tokens', 'max_completion_tokens']),
+    stream_usage: z.boolean(),
+    temperature: z.boolean(),
+    cache_control: z.boolean(),
+    thinking: z.enum(['adaptive', 'budget']),
+    first_byte_timeout_s: Seconds,
+    idle_timeout_s: Seconds,
+  })
+  .partial();
+export type Compat = z.infer<typeof Compat>;
+
+export const ModelConfig = z.strictObject({
+  id: z.string().min(1).max(200),
+  name: z.string().max(200).optional(),
+  context_window: z.int().min(1).optional(),
+  max_output_tokens: z.int().min(1).optional(),
+  cost: Cost.optional(),
+  reasoning: z.boolean().optional(),
+  vision: z.boolean().optional(),
+  compat: Compat.optional(),
+});
+export type ModelConfig = z.infer<typeof ModelConfig>;
+
+export const ProviderConfig = z.strictObject({
+  api: z.enum(['openai-completions', 'openai-responses', 'anthropic-messages']),
+  base_url: z.url({ protocol: /^https?$/, error: 'must be a URL such as https://api.openai.com/v1' }).optional(),
+  api_key: z
+    .string()
+    .regex(/^[ -~]*$/, 'must be printable ASCII')
+    .optional(),
+  headers: z.record(z.string().regex(/^[\w-]+$/), z.string().regex(/^[ -~]*$/, 'must be printable ASCII')).optional(),
+  compat: Compat.optional(),
+  models: z.array(ModelConfig).max(2000).optional().describe('Without a list, any id may be named'),
+});
+export type ProviderConfig = z.infer<typeof ProviderConfig>;
+
+export const Model = z
+  .object({
+    id: z.string(),
+    name: z.string(),
+    context_window: z.int(),
+    max_output_tokens: z.int(),
+    cost: Cost,
+    vision: z.boolean(),
+    default: z.boolean(),
+  })
+  .meta({ id: 'Model' });
+export type Model = z.infer<typeof Model>;

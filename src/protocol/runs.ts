@@ -1,0 +1,82 @@
+import { z } from 'zod';
+import { Instructions, ModelId, ModelSettings } from './agents.js';
+import { JsonObject, Time, Usage } from './common.js';
+import { ImageType } from './content.js';
+import { FileChange, FilePath } from './files.js';
+
+export const WhenBusy = z.enum(['queue', 'steer', 'interrupt', 'reject']);
+export type WhenBusy = z.infer<typeof WhenBusy>;
+
+export const EndStatus = z.enum(['completed', 'incomplete', 'cancelled', 'failed']);
+export const RunStatus = z.enum(['queued', 'running', 'waiting', ...EndStatus.options]);
+export type RunStatus = z.infer<typeof RunStatus>;
+
+export const StopReason = z.enum([
+  'end_turn',
+  'max_turns',
+  'budget',
+  'timeout',
+  'length',
+  'refusal',
+  'blocked',
+  'stuck',
+  'invalid_output',
+  'cancelled',
+  'error',
+]);
+export type StopReason = z.infer<typeof StopReason>;
+
+export const RunError = z.object({ code: z.string(), message: z.string() });
+export type RunError = z.infer<typeof RunError>;
+
+/** What one run does differently from its agent. */
+export const RunOverrides = z
+  .strictObject({
+    model: ModelId,
+    settings: ModelSettings,
+    instructions: Instructions.describe("Replaces the agent's for this run"),
+  })
+  .partial();
+export type RunOverrides = z.infer<typeof RunOverrides>;
+
+// A plain character class: the usual base64 pattern overflows the stack on a few megabytes.
+const Base64 = z.string().regex(/^[A-Za-z0-9+/_\r\n-]*={0,2}\s*$/, 'must be base64');
+
+const InputPart = z.discriminatedUnion('type', [
+  z.strictObject({ type: z.literal('text'), text: z.string() }),
+  z.strictObject({ type: z.literal('image'), media_type: ImageType, data: Base64 }),
+  z.strictObject({ type: z.literal('file'), path: FilePath, data: Base64 }),
+]);
+
+export const Input = z.union(
+  [z.string().min(1), z.array(InputPart).min(1).max(100)],
+  'must be a string or a list of text, image and file blocks',
+);
+export type Input = z.infer<typeof Input>;
+
+export const CreateRun = RunOverrides.extend({
+  input: Input,
+  when_busy: WhenBusy.default('queue'),
+  stream: z.boolean().optional().describe("Answer with the run's event stream"),
+  wait: z.boolean().optional().describe('Answer once the run has ended or is waiting'),
+});
+export type CreateRun = z.output<typeof CreateRun>;
+
+export const Run = z
+  .object({
+    id: z.string(),
+    session_id: z.string(),
+    status: RunStatus,
+    stop_reason: StopReason.nullable(),
+    output_text: z.string().nullable().describe("The last message's text, once the run has ended"),
+    output: z.unknown(),
+    files: z.array(FileChange).describe('What the run changed, once it has ended: the first 1,000 paths'),
+    usage: Usage,
+    pending: z.array(JsonObject),
+    error: RunError.nullable(),
+    created_at: Time,
+    started_at: Time.nullable(),
+    ended_at: Time.nullable(),
+  })
+  .meta({ id: 'Run' });
+export type Run = z.infer<typeof Run>;
