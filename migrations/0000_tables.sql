@@ -1,0 +1,145 @@
+CREATE TABLE "agent_versions" (
+	"agent_id" text NOT NULL,
+	"version" integer NOT NULL,
+	"definition" text NOT NULL,
+	"created_at" timestamp (3) with time zone DEFAULT now() NOT NULL,
+	CONSTRAINT "agent_versions_agent_id_version_pk" PRIMARY KEY("agent_id","version")
+);
+--> statement-breakpoint
+CREATE TABLE "agents" (
+	"id" text PRIMARY KEY NOT NULL,
+	"tenant_id" text NOT NULL,
+	"name" text NOT NULL,
+	"version" integer NOT NULL,
+	"created_at" timestamp (3) with time zone DEFAULT now() NOT NULL
+);
+--> statement-breakpoint
+CREATE TABLE "blobs" (
+	"tenant_id" text NOT NULL,
+	"id" text NOT NULL,
+	"data" "bytea",
+	"unsure_since" timestamp (3) with time zone,
+	CONSTRAINT "blobs_tenant_id_id_pk" PRIMARY KEY("tenant_id","id")
+);
+--> statement-breakpoint
+CREATE TABLE "events" (
+	"at" timestamp (3) with time zone NOT NULL,
+	"seq" integer NOT NULL,
+	"version" smallint NOT NULL,
+	"delta" boolean NOT NULL,
+	"session_id" text NOT NULL,
+	"type" text NOT NULL,
+	"run_id" text,
+	"data" text NOT NULL,
+	CONSTRAINT "events_session_id_seq_pk" PRIMARY KEY("session_id","seq")
+);
+--> statement-breakpoint
+CREATE TABLE "idempotency_keys" (
+	"owner" text NOT NULL,
+	"key" text NOT NULL,
+	"fingerprint" text NOT NULL,
+	"result" text,
+	"created_at" timestamp (3) with time zone DEFAULT now() NOT NULL,
+	CONSTRAINT "idempotency_keys_owner_key_pk" PRIMARY KEY("owner","key")
+);
+--> statement-breakpoint
+CREATE TABLE "installation" (
+	"name" text PRIMARY KEY NOT NULL,
+	"value" text NOT NULL
+);
+--> statement-breakpoint
+CREATE TABLE "keys" (
+	"id" text PRIMARY KEY NOT NULL,
+	"tenant_id" text NOT NULL,
+	"hash" text NOT NULL,
+	"name" text,
+	"created_at" timestamp (3) with time zone DEFAULT now() NOT NULL,
+	CONSTRAINT "keys_hash_unique" UNIQUE("hash")
+);
+--> statement-breakpoint
+CREATE TABLE "runs" (
+	"session_id" text NOT NULL,
+	"id" text NOT NULL,
+	"tenant_id" text NOT NULL,
+	"seq" integer NOT NULL,
+	"rank" integer NOT NULL,
+	"status" text NOT NULL,
+	"cancelling" boolean DEFAULT false NOT NULL,
+	"end_seq" integer,
+	"deltas_expired" boolean DEFAULT false NOT NULL,
+	"created_at" timestamp (3) with time zone NOT NULL,
+	"started_at" timestamp (3) with time zone,
+	"ended_at" timestamp (3) with time zone,
+	CONSTRAINT "runs_session_id_id_pk" PRIMARY KEY("session_id","id")
+);
+--> statement-breakpoint
+CREATE TABLE "session_blobs" (
+	"session_id" text NOT NULL,
+	"blob_id" text NOT NULL,
+	"tenant_id" text NOT NULL,
+	"seq" integer NOT NULL,
+	CONSTRAINT "session_blobs_session_id_blob_id_pk" PRIMARY KEY("session_id","blob_id")
+);
+--> statement-breakpoint
+CREATE TABLE "sessions" (
+	"id" text PRIMARY KEY NOT NULL,
+	"tenant_id" text NOT NULL,
+	"last_seq" integer DEFAULT 0 NOT NULL,
+	"agent_id" text,
+	"agent_name" text,
+	"agent_version" integer,
+	"parent_id" text,
+	"forked_from" text,
+	"title" text,
+	"user" text,
+	"metadata" text NOT NULL,
+	"created_at" timestamp (3) with time zone DEFAULT now() NOT NULL,
+	"wake_at" timestamp (3) with time zone,
+	"epoch" integer DEFAULT 0 NOT NULL,
+	"lease_until" timestamp (3) with time zone,
+	"writes" integer DEFAULT 0 NOT NULL,
+	"crashes" integer DEFAULT 0 NOT NULL
+);
+--> statement-breakpoint
+CREATE TABLE "tenants" (
+	"id" text PRIMARY KEY NOT NULL,
+	"name" text NOT NULL,
+	"created_at" timestamp (3) with time zone DEFAULT now() NOT NULL
+);
+--> statement-breakpoint
+CREATE TABLE "usage" (
+	"at" timestamp (3) with time zone NOT NULL,
+	"input_tokens" bigint DEFAULT 0 NOT NULL,
+	"output_tokens" bigint DEFAULT 0 NOT NULL,
+	"cached_input_tokens" bigint DEFAULT 0 NOT NULL,
+	"cache_write_tokens" bigint DEFAULT 0 NOT NULL,
+	"cost_usd" numeric(24, 12) NOT NULL,
+	"tenant_id" text NOT NULL,
+	"session_id" text NOT NULL,
+	"run_id" text NOT NULL,
+	"model" text NOT NULL,
+	"agent" text,
+	"user" text
+);
+--> statement-breakpoint
+ALTER TABLE "agent_versions" ADD CONSTRAINT "agent_versions_agent_id_agents_id_fk" FOREIGN KEY ("agent_id") REFERENCES "public"."agents"("id") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
+ALTER TABLE "agents" ADD CONSTRAINT "agents_tenant_id_tenants_id_fk" FOREIGN KEY ("tenant_id") REFERENCES "public"."tenants"("id") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
+ALTER TABLE "keys" ADD CONSTRAINT "keys_tenant_id_tenants_id_fk" FOREIGN KEY ("tenant_id") REFERENCES "public"."tenants"("id") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
+ALTER TABLE "sessions" ADD CONSTRAINT "sessions_tenant_id_tenants_id_fk" FOREIGN KEY ("tenant_id") REFERENCES "public"."tenants"("id") ON DELETE no action ON UPDATE no action;--> statement-breakpoint
+CREATE UNIQUE INDEX "agents_by_name" ON "agents" USING btree ("tenant_id","name");--> statement-breakpoint
+CREATE INDEX "blobs_unsure" ON "blobs" USING btree ("unsure_since") WHERE "blobs"."unsure_since" is not null;--> statement-breakpoint
+CREATE INDEX "events_to_fold" ON "events" USING btree ("session_id","seq") WHERE not "events"."delta";--> statement-breakpoint
+CREATE INDEX "idempotency_keys_by_age" ON "idempotency_keys" USING btree ("created_at");--> statement-breakpoint
+CREATE INDEX "keys_by_tenant" ON "keys" USING btree ("tenant_id","id");--> statement-breakpoint
+CREATE INDEX "runs_in_order" ON "runs" USING btree ("session_id","seq");--> statement-breakpoint
+CREATE INDEX "runs_open" ON "runs" USING btree ("session_id","rank") WHERE "runs"."end_seq" is null;--> statement-breakpoint
+CREATE INDEX "runs_cancelling" ON "runs" USING btree ("session_id") WHERE "runs"."cancelling" and "runs"."end_seq" is null;--> statement-breakpoint
+CREATE INDEX "runs_with_deltas" ON "runs" USING btree ("ended_at") WHERE "runs"."ended_at" is not null and not "runs"."deltas_expired";--> statement-breakpoint
+CREATE INDEX "session_blobs_by_blob" ON "session_blobs" USING btree ("tenant_id","blob_id");--> statement-breakpoint
+CREATE INDEX "sessions_by_tenant" ON "sessions" USING btree ("tenant_id","id");--> statement-breakpoint
+CREATE INDEX "sessions_by_user" ON "sessions" USING btree ("tenant_id","user","id") WHERE "sessions"."user" is not null;--> statement-breakpoint
+CREATE INDEX "sessions_by_agent" ON "sessions" USING btree ("agent_id","id") WHERE "sessions"."agent_id" is not null;--> statement-breakpoint
+CREATE INDEX "sessions_by_parent" ON "sessions" USING btree ("parent_id","id") WHERE "sessions"."parent_id" is not null;--> statement-breakpoint
+CREATE INDEX "sessions_with_work" ON "sessions" USING btree ("wake_at") WHERE "sessions"."wake_at" is not null;--> statement-breakpoint
+CREATE INDEX "usage_by_run" ON "usage" USING btree ("session_id","run_id");--> statement-breakpoint
+CREATE INDEX "usage_by_time" ON "usage" USING btree ("tenant_id","at");

@@ -1,0 +1,99 @@
+-- Applies the changes that events make to `runs`. src/store/projection.ts derives them.
+create function project_runs(tenant text, session text, base int, changes jsonb) returns void
+language plpgsql as $$
+declare
+  c record;
+begin
+  for c in select * from jsonb_to_recordset(changes) as c (id text, n int, at timestamptz, op text, status text) loop
+    if c.op in ('queue', 'interrupt') then
+      -- An input that steers names a run that is there already.
+      insert into runs (session_id, id, tenant_id, seq, rank, status, created_at)
+      values (session, c.id, tenant, base + c.n, (base + c.n) * case c.op when 'queue' then 1 else -1 end, 'queued', c.at)
+      on conflict do nothing;
+    else
+      update runs set
+        status = case c.op when 'start' then 'running' else coalesce(c.status, status) end,
+        cancelling = cancelling or c.op = 'cancel',
+        started_at = case c.op when 'start' then c.at else started_at end,
+        ended_at = case c.op when 'end' then c.at else ended_at end,
+        end_seq = case c.op when 'end' then base + c.n else end_seq end
+      where session_id = session and id = c.id;
+    end if;
+  end loop;
+end $$;
+
+-- Appends to many sessions in one statement, and answers with one row for each write. src/store/append.ts has the
+-- shapes. A session's counter is read, checked against the writer's lease and moved under its row lock, so seq is
+-- commit order. A locked row is skipped and not waited for: it can neither delay the others nor deadlock.
+create function append_events(writes jsonb, lines text, event_version int)
+returns table (outcome text, head int)
+language plpgsql set enable_seqscan = off as $$
+declare
+  w record;
+  s record;
+  ids text[] := '{}';
+  bases int[] := '{}';
+  times timestamptz[] := '{}';
+begin
+  for w in select * from jsonb_to_recordset(writes) as w (
+    tenant text, session text, count int, expect int, wake boolean, at timestamptz, epoch int, write int, ms int,
+    progress boolean, runs jsonb, charges jsonb, blobs jsonb)
+  loop
+    select x.last_seq, x.epoch, x.writes, x.agent_name, x."user" into s from sessions x
+    where x.id = w.session and x.tenant_id = w.tenant for no key update skip locked;
+
+    head := s.last_seq;
+    if not found then
+      perform from sessions x where x.id = w.session and x.tenant_id = w.tenant;
+      outcome := case when found then 'locked' else 'missing' end;
+    elsif w.epoch <> s.epoch then
+      outcome := 'fenced';
+    elsif w.write <= s.writes then
+      outcome := 'repeated';
+    elsif w.expect <> s.last_seq then
+      outcome := 'behind';
+    else
+      outcome := 'ok';
+      head := s.last_seq + w.count;
+      update sessions x set
+        last_seq = head,
+        writes = coalesce(w.write, x.writes),
+        lease_until = coalesce(now() + w.ms * interval '1 millisecond', x.lease_until),
+        wake_at = case when w.wake then least(x.wake_at, date_trunc('milliseconds', now())) else x.wake_at end,
+        crashes = case when w.progress then 0 else x.crashes end
+      where x.id = w.session;
+      if w.runs is not null then
+        perform project_runs(w.tenant, w.session, s.last_seq, w.runs);
+      end if;
+      if w.charges is not null then
+        insert into usage (at, tenant_id, session_id, agent, "user", run_id, model,
+          input_tokens, output_tokens, cached_input_tokens, cache_write_tokens, cost_usd)
+        select w.at, w.tenant, w.session, s.agent_name, s."user", c.* from jsonb_to_recordset(w.charges) as c (
+          run_id text, model text, input_tokens bigint, output_tokens bigint, cached_input_tokens bigint,
+          cache_write_tokens bigint, cost_usd numeric);
+      end if;
+      if w.blobs is not null then
+        insert into session_blobs (session_id, blob_id, tenant_id, seq)
+        select w.session, id, w.tenant, s.last_seq + 1 from jsonb_array_elements_text(w.blobs) id
+        on conflict do nothing;
+      end if;
+    end if;
+
+    ids := ids || w.session;
+    bases := bases || case when outcome = 'ok' then s.last_seq end;
+    times := times || w.at;
+    return next;
+  end loop;
+
+  -- A line is: the write's number, the event's number in it, type, run, whether it is a delta, data.
+  insert into events (session_id, seq, at, version, type, run_id, delta, data)
+  select ids[f[1]::int], bases[f[1]::int] + f[2]::int, times[f[1]::int], event_version,
+    f[3], nullif(f[4], ''), f[5]::boolean, f[6]
+  from (select string_to_array(line, E'\t') as f from string_to_table(lines, E'\n') line offset 0) parsed
+  where bases[f[1]::int] is not null;
+end $$;
+
+-- Blobs are compressed already.
+alter table blobs alter column data set storage external;
+-- Each append rewrites its session's row. Room on the page lets that happen in place.
+alter table sessions set (fillfactor = 70);

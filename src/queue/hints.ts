@@ -1,0 +1,122 @@
+import { Redis } from 'ioredis';
+import pg from 'pg';
+import { newId } from '../lib/ids.js';
+import { sleep } from '../lib/time.js';
+
+/** The `lastSeq` of a session that has been deleted. */
+export const DELETED = -1;
+
+export type OnHint = (session: string, lastSeq: number) => void;
+
+interface Channel {
+  send(message: string): Promise<unknown>;
+  close(): Promise<unknown>;
+}
+
+/** NOTIFY holds under 8,000 bytes, and a hint takes at most 42. */
+const HINTS_PER_MESSAGE = 180;
+const RECONNECT_MS = 250;
+
+/**
+ * Tells other processes to look at a session. A hint carries no event and may be lost: whoever listens reads the
+ * log by cursor, and polls slowly as well.
+ */
+export class Hints {
+  private readonly self = newId('node');
+  private readonly unsent = new Map<string, number>();
+  private readonly channel: Channel;
+  private sending = false;
+
+  constructor(urls: { databaseUrl: string; redisUrl?: string; name: string }, onHint: OnHint) {
+    const receive = (message: string): void => {
+      const [sender, ...hints] = message.split(' ');
+      for (const hint of sender === this.self ? [] : hints) {
+        const [session = '', lastSeq] = hint.split(':');
+        onHint(session, Number(lastSeq));
+      }
+    };
+    this.channel = urls.redisUrl
+      ? overRedis(urls.redisUrl, urls.name, receive)
+      : overPostgres(urls.databaseUrl, receive);
+  }
+
+  send(session: string, lastSeq: number): void {
+    this.unsent.set(session, lastSeq);
+    if (this.sending) return;
+    this.sending = true;
+    setImmediate(() => void this.drain());
+  }
+
+  async close(): Promise<void> {
+    await this.channel.close();
+  }
+
+  private async drain(): Promise<void> {
+    while (this.unsent.size > 0) {
+      const words = [this.self];
+      for (const [session, lastSeq] of this.unsent) {
+        this.unsent.delete(session);
+        if (words.push(`${session}:${lastSeq}`) > HINTS_PER_MESSAGE) break;
+      }
+      await this.channel.send(words.join(' ')).catch(() => {});
+    }
+    this.sending = false;
+  }
+}
+
+function overPostgres(url: string, receive: (message: string) => void): Channel {
+  const closed = new AbortController();
+  let client: pg.Client | undefined;
+  let listening = false;
+  const loop = (async () => {
+    for (; !closed.signal.aborted; await sleep(RECONNECT_MS, closed.signal)) {
+      const current = new pg.Client({
+        connectionString: url,
+        keepAlive: true,
+        connectionTimeoutMillis: 5000,
+        query_timeout: 10_000,
+      });
+      client = current;
+      const ended = new Promise((resolve) => current.on('error', resolve).on('end', () => resolve(undefined)));
+      current.on('notification', ({ payload }) => receive(payload ?? ''));
+      try {
+        await current.connect();
+        await current.query('set synchronous_commit = off; listen reprise_hints');
+        listening = true;
+        await ended;
+      } catch {
+        // The database is away, and is tried again.
+      }
+      listening = false;
+      await current.end().catch(() => {});
+    }
+  })();
+  return {
+    send: async (message) =>
+      listening && client?.query({ name: 'hint', text: `select pg_notify('reprise_hints', $1)`, values: [message] }),
+    async close() {
+      closed.abort();
+      await client?.end().catch(() => {});
+      await loop;
+    },
+  };
+}
+
+function overRedis(url: string, name: string, receive: (message: string) => void): Channel {
+  const connect = (): Redis =>
+    new Redis(url, { enableOfflineQueue: false, commandTimeout: 5000, retryStrategy: () => RECONNECT_MS }).on(
+      'error',
+      () => {},
+    );
+  const [publisher, subscriber] = [connect(), connect()];
+  const topic = `${name}:hints`;
+  subscriber.on('ready', () => void subscriber.subscribe(topic).catch(() => {}));
+  subscriber.on('message', (_, message) => receive(message));
+  return {
+    send: (message) => publisher.publish(topic, message),
+    async close() {
+      publisher.disconnect();
+      subscriber.disconnect();
+    },
+  };
+}

@@ -1,0 +1,80 @@
+import type pg from 'pg';
+import { type Draft, EVENT_VERSION, isDelta, isProgress } from '../protocol/events.js';
+import { chargeOf, runChangeOf } from './projection.js';
+import type { StoredEvent } from './stored-event.js';
+
+export interface Write {
+  session: string;
+  events: Draft[];
+  /** The blobs that these events are the first to name. */
+  blobs?: string[];
+  /** From a worker: it must still hold this epoch. `write` counts its writes, from 1. */
+  lease?: { epoch: number; write: number; ms: number };
+  /** Only if this is still the last seq. */
+  expect?: number;
+  /** Mark the session as having work. */
+  wake?: boolean;
+}
+
+export interface Appended {
+  /** `repeated`: this very write was committed before. `behind`: the log is past `expect`. */
+  outcome: 'ok' | 'repeated' | 'behind' | 'fenced' | 'missing' | 'locked';
+  lastSeq: number;
+  events: StoredEvent[];
+}
+
+export interface Commit {
+  session: string;
+  lastSeq: number;
+  events: StoredEvent[];
+}
+
+/** A write with its payloads as text, made once however often it has to wait for a lock. */
+export interface EncodedWrite extends Write {
+  tenant: string;
+  at: string;
+  payloads: string[];
+}
+
+export function encodeWrite(tenant: string, write: Write, at: string = new Date().toISOString()): EncodedWrite {
+  return { ...write, tenant, at, payloads: write.events.map((event) => JSON.stringify(event.data)) };
+}
+
+/** One statement, and so one commit, for any number of writes. See `append_events` in migrations/. */
+export async function appendAll(client: pg.Pool | pg.PoolClient, writes: EncodedWrite[]): Promise<Appended[]> {
+  const headers = writes.map(({ tenant, session, events, blobs, lease, expect, wake, at }) => ({
+    tenant,
+    session,
+    count: events.length,
+    expect,
+    wake,
+    at,
+    ...lease,
+    progress: events.some((event) => isProgress(event.type)) || undefined,
+    runs: unlessEmpty(events.flatMap((event, i) => runChangeOf(event, i + 1, at))),
+    charges: unlessEmpty(events.flatMap(chargeOf)),
+    blobs: unlessEmpty(blobs ?? []),
+  }));
+  // JSON text holds no raw line break or tab, so one string carries all rows without a second round of escaping.
+  const lines = writes.flatMap((write, w) =>
+    write.events.map(({ type, run_id }, i) => {
+      return `${w + 1}\t${i + 1}\t${type}\t${run_id ?? ''}\t${isDelta(type)}\t${write.payloads[i]}`;
+    }),
+  );
+  const { rows } = await client.query<{ outcome: Appended['outcome']; head: number }>({
+    name: 'append_events',
+    text: 'select * from append_events($1, $2, $3)',
+    values: [JSON.stringify(headers), lines.join('\n'), EVENT_VERSION],
+  });
+  return writes.map(({ events, payloads, at }, w) => {
+    const { outcome = 'missing', head = 0 } = rows[w] ?? {};
+    const stored = (outcome === 'ok' ? events : []).map(({ type, run_id }, i) => {
+      return { seq: head - events.length + i + 1, type, run_id, at, data: payloads[i] ?? '{}' };
+    });
+    return { outcome, lastSeq: head, events: stored };
+  });
+}
+
+function unlessEmpty<T>(items: T[]): T[] | undefined {
+  return items.length > 0 ? items : undefined;
+}

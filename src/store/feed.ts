@@ -1,0 +1,179 @@
+import { every, type Routine } from '../lib/time.js';
+import { KIB } from '../protocol/limits.js';
+import type { Commit } from './append.js';
+import type { Tables } from './store.js';
+import type { StoredEvent } from './stored-event.js';
+
+const POLL_MS = 2000;
+const RECENT_BYTES = 256 * KIB;
+const ROW_BYTES = 200;
+
+/** The end of one session's log, shared by all its readers on this node. */
+class Tail {
+  readers = 0;
+  gone = false;
+  /** `recent` holds every event after `base`, through `head`. */
+  private recent: StoredEvent[] = [];
+  private bytes = 0;
+  private base: number;
+  /** The furthest seq that anyone has heard of. */
+  private heard: number;
+  private reading = false;
+  private quiet = false;
+  private readonly sleepers = new Set<() => void>();
+
+  constructor(
+    private head: number,
+    private readonly read: (after: number) => Promise<StoredEvent[]>,
+  ) {
+    this.base = head;
+    this.heard = head;
+  }
+
+  /** The events after a cursor, or undefined if it is so far behind that they must be read from the database. */
+  after(cursor: number): StoredEvent[] | undefined {
+    if (cursor < this.base) return undefined;
+    return this.recent.slice(this.recent.findLastIndex((event) => event.seq <= cursor) + 1);
+  }
+
+  hear(lastSeq: number, events: StoredEvent[] = []): void {
+    this.heard = Math.max(this.heard, lastSeq);
+    if (events[0]?.seq === this.head + 1) this.extend(events);
+    if (this.heard > this.head) void this.catchUp();
+  }
+
+  async catchUp(): Promise<void> {
+    if (this.reading) return;
+    this.reading = true;
+    try {
+      for (let before = -1; before < 0 || this.heard > Math.max(before, this.head); ) {
+        const wanted = this.heard;
+        const events = await this.read(this.head);
+        this.extend(events.filter((event) => event.seq > this.head));
+        before = events.length > 0 ? 0 : wanted;
+      }
+    } catch {
+      // The database is away. The poll tries again, and readers keep their connections meanwhile.
+    } finally {
+      this.reading = false;
+    }
+  }
+
+  /** Called at each poll: a session in which nothing happens keeps nothing in memory. */
+  age(): void {
+    if (this.quiet) this.trim(0);
+    this.quiet = true;
+  }
+
+  changed(signal: AbortSignal): Promise<void> {
+    return new Promise((resolve) => {
+      const wake = (): void => {
+        this.sleepers.delete(wake);
+        signal.removeEventListener('abort', wake);
+        resolve();
+      };
+      this.sleepers.add(wake);
+      signal.addEventListener('abort', wake);
+    });
+  }
+
+  end(): void {
+    this.gone = true;
+    for (const wake of this.sleepers) wake();
+  }
+
+  private extend(events: StoredEvent[]): void {
+    if (events.length === 0) return;
+    // Before the new events go in, so that even a large one is there for the readers that it wakes.
+    this.trim(RECENT_BYTES);
+    for (const event of events) {
+      this.recent.push(event);
+      this.bytes += event.data.length + ROW_BYTES;
+      this.head = event.seq;
+    }
+    this.quiet = false;
+    for (const wake of this.sleepers) wake();
+  }
+
+  private trim(bytes: number): void {
+    for (let oldest = this.recent[0]; oldest && this.bytes > bytes; oldest = this.recent[0]) {
+      this.recent.shift();
+      this.bytes -= oldest.data.length + ROW_BYTES;
+      this.base = oldest.seq;
+    }
+  }
+}
+
+export interface Following {
+  /** The reader's cursor. */
+  after: number;
+  /** A seq that the log is known to have reached, at or past the cursor. */
+  known: number;
+  signal: AbortSignal;
+}
+
+/**
+ * Follows logs live. Readers pull, so one that stalls holds a cursor and no buffer. The database is asked once for
+ * each node and not for each reader, and not at all for what this process has itself committed.
+ */
+export class Feed {
+  private readonly tails = new Map<string, Tail>();
+  private readonly poll: Routine;
+
+  constructor(private readonly tables: Tables) {
+    this.poll = every(
+      POLL_MS,
+      () => this.lookAtAll(),
+      () => {},
+    );
+  }
+
+  hear({ session, lastSeq, events }: Pick<Commit, 'session' | 'lastSeq'> & Partial<Commit>): void {
+    this.tails.get(session)?.hear(lastSeq, events);
+  }
+
+  forget(session: string): void {
+    this.tails.get(session)?.end();
+  }
+
+  /** Batches of events, in order, until the signal aborts or the session is deleted. */
+  async *follow(tenant: string, session: string, { after, known, signal }: Following): AsyncGenerator<StoredEvent[]> {
+    const read = async (cursor: number): Promise<StoredEvent[]> =>
+      (await this.tables.events.page(tenant, session, { after: cursor })).events;
+    const tail = this.tails.get(session) ?? new Tail(known, read);
+    this.tails.set(session, tail);
+    // The tail listens first and reads second, or an event between the two would be missed.
+    if (tail.readers++ === 0) void tail.catchUp();
+    else tail.hear(known);
+    try {
+      for (let cursor = after; !signal.aborted && !tail.gone; ) {
+        const shared = tail.after(cursor);
+        const events = shared ?? (await read(cursor));
+        const last = events.at(-1);
+        if (last) {
+          cursor = last.seq;
+          yield events;
+        } else if (shared) await tail.changed(signal);
+        else return;
+      }
+    } finally {
+      if (--tail.readers === 0) this.tails.delete(session);
+    }
+  }
+
+  stop(): Promise<void> {
+    return this.poll.stop();
+  }
+
+  private async lookAtAll(): Promise<void> {
+    const tails = [...this.tails];
+    if (tails.length === 0) return;
+    const lastSeqs = await this.tables.sessions.lastSeqs(tails.map(([session]) => session));
+    for (const [session, tail] of tails) {
+      const lastSeq = lastSeqs.get(session);
+      tail.age();
+      if (lastSeq === undefined) tail.end();
+      else tail.hear(lastSeq);
+    }
+  }
+}

@@ -1,0 +1,46 @@
+import { readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import pg from 'pg';
+import { messageOf, SetupError } from '../lib/errors.js';
+import { PACKAGE_ROOT } from '../lib/host.js';
+
+const LOCK = 0x52455052;
+
+/**
+ * Applies the files of migrations/ that the database lacks, all or none. The lock lets several processes start at
+ * once. Migrations from a newer release are fine, unless their first line is `-- breaking`.
+ */
+export async function migrate(url: string, folder: string = join(PACKAGE_ROOT, 'migrations')): Promise<void> {
+  const client = new pg.Client({ connectionString: url, connectionTimeoutMillis: 10_000 }).on('error', () => {});
+  try {
+    await client.connect();
+    const { rows } = await client.query('show server_encoding');
+    if (rows[0].server_encoding !== 'UTF8') {
+      throw new SetupError(`The database is encoded as ${rows[0].server_encoding}. Create it with ENCODING 'UTF8'.`);
+    }
+    await client.query('begin');
+    await client.query('select pg_advisory_xact_lock($1)', [LOCK]);
+    await applyMissing(client, folder);
+    await client.query('commit');
+  } finally {
+    await client.end();
+  }
+}
+
+async function applyMissing(client: pg.Client, folder: string): Promise<void> {
+  await client.query(`create table if not exists migrations (
+    name text primary key, breaking boolean not null, applied_at timestamptz not null default now())`);
+  const applied = (await client.query<{ name: string; breaking: boolean }>('select * from migrations')).rows;
+  const names = readdirSync(folder).filter((name) => name.endsWith('.sql'));
+  const newer = applied.find(({ name, breaking }) => breaking && !names.includes(name));
+  if (newer) {
+    throw new SetupError(`A newer Reprise has changed this database (${newer.name}). Upgrade this installation.`);
+  }
+  for (const name of names.sort().filter((file) => !applied.some((done) => done.name === file))) {
+    const source = readFileSync(join(folder, name), 'utf8');
+    await client.query(source).catch((error: unknown) => {
+      throw new SetupError(`The migration ${name} failed, and the database is unchanged: ${messageOf(error)}`);
+    });
+    await client.query('insert into migrations values ($1, $2)', [name, source.startsWith('-- breaking')]);
+  }
+}

@@ -1,0 +1,43 @@
+import type { Usage } from '../protocol/common.js';
+import type { Draft } from '../protocol/events.js';
+import type { RunStatus } from '../protocol/runs.js';
+
+/** A change to a row of `runs`, which the SQL function `project_runs` applies. */
+export interface RunChange {
+  id: string;
+  /** The event's seq, less the base that is passed along with the changes. */
+  n: number;
+  at: string;
+  op: 'queue' | 'interrupt' | 'start' | 'cancel' | 'end';
+  status?: RunStatus;
+}
+
+export function runChangeOf(event: Draft, n: number, at: string): RunChange[] {
+  const id = event.run_id;
+  if (!id) return [];
+  switch (event.type) {
+    case 'input_received':
+      return [{ id, n, at, op: event.data.when_busy === 'interrupt' ? 'interrupt' : 'queue' }];
+    case 'agent_start':
+      return [{ id, n, at, op: 'start' }];
+    case 'cancel_requested':
+      return [{ id, n, at, op: 'cancel' }];
+    case 'agent_end':
+      return [{ id, n, at, op: 'end', status: event.data.status }];
+    default:
+      return [];
+  }
+}
+
+export interface Charge extends Usage {
+  run_id: string;
+  /** As JSON text, like all that a user may have written. */
+  model: string;
+}
+
+export function chargeOf(event: Draft): Charge[] {
+  if ((event.type !== 'message_end' && event.type !== 'message_discarded') || !event.run_id) return [];
+  const { usage, model } = event.data;
+  const used = usage.input_tokens + usage.output_tokens > 0;
+  return used ? [{ ...usage, run_id: event.run_id, model: JSON.stringify(model) }] : [];
+}

@@ -1,0 +1,221 @@
+import { sql } from 'drizzle-orm';
+import {
+  bigint,
+  boolean,
+  customType,
+  index,
+  integer,
+  numeric,
+  pgTable,
+  primaryKey,
+  smallint,
+  text,
+  timestamp,
+  uniqueIndex,
+} from 'drizzle-orm/pg-core';
+import type { JsonObject } from '../lib/json.js';
+import type { NamedAgent } from '../protocol/agents.js';
+import type { RunStatus } from '../protocol/runs.js';
+
+/** JSON in a text column. It holds whatever users write: `text` refuses NUL, and `jsonb` also reorders keys. */
+const json = <T>() =>
+  customType<{ data: T; driverData: string }>({
+    dataType: () => 'text',
+    toDriver: (value) => JSON.stringify(value),
+    fromDriver: (value) => JSON.parse(value),
+  })();
+const bytes = customType<{ data: Buffer }>({ dataType: () => 'bytea' });
+const time = () => timestamp({ withTimezone: true, precision: 3 });
+const createdAt = () => time().notNull().defaultNow();
+const count = () => bigint({ mode: 'number' }).notNull().default(0);
+const tenantId = () =>
+  text()
+    .notNull()
+    .references(() => tenants.id, { onDelete: 'cascade' });
+
+/** Facts about the installation as a whole, such as which secret key is its own. */
+export const installation = pgTable('installation', { name: text().primaryKey(), value: text().notNull() });
+
+export const tenants = pgTable('tenants', {
+  id: text().primaryKey(),
+  name: json<string>().notNull(),
+  created_at: createdAt(),
+});
+
+export const keys = pgTable(
+  'keys',
+  {
+    id: text().primaryKey(),
+    tenant_id: tenantId(),
+    hash: text().notNull().unique(),
+    name: json<string>(),
+    created_at: createdAt(),
+  },
+  (t) => [index('keys_by_tenant').on(t.tenant_id, t.id)],
+);
+
+export const agents = pgTable(
+  'agents',
+  {
+    id: text().primaryKey(),
+    tenant_id: tenantId(),
+    name: text().notNull(),
+    version: integer().notNull(),
+    created_at: createdAt(),
+  },
+  (t) => [uniqueIndex('agents_by_name').on(t.tenant_id, t.name)],
+);
+
+export const agentVersions = pgTable(
+  'agent_versions',
+  {
+    agent_id: text()
+      .notNull()
+      .references(() => agents.id, { onDelete: 'cascade' }),
+    version: integer().notNull(),
+    definition: json<NamedAgent>().notNull(),
+    created_at: createdAt(),
+  },
+  (t) => [primaryKey({ columns: [t.agent_id, t.version] })],
+);
+
+export const sessions = pgTable(
+  'sessions',
+  {
+    id: text().primaryKey(),
+    tenant_id: text()
+      .notNull()
+      .references(() => tenants.id),
+    last_seq: integer().notNull().default(0),
+    agent_id: text(),
+    agent_name: text(),
+    agent_version: integer(),
+    parent_id: text(),
+    forked_from: text(),
+    title: json<string>(),
+    user: json<string>(),
+    metadata: json<JsonObject>().notNull(),
+    created_at: createdAt(),
+    /** When a worker should look at the session. Null: there is nothing to do. */
+    wake_at: time(),
+    /** Rises with each holder of the lease, and fences out the ones before. */
+    epoch: integer().notNull().default(0),
+    /** Null once the holder has let go. A time in the past means that it died. */
+    lease_until: time(),
+    /** The number of the holder's last write, by which it learns whether a commit of unknown outcome happened. */
+    writes: integer().notNull().default(0),
+    crashes: integer().notNull().default(0),
+  },
+  (t) => [
+    index('sessions_by_tenant').on(t.tenant_id, t.id),
+    index('sessions_by_user').on(t.tenant_id, t.user, t.id).where(sql`${t.user} is not null`),
+    index('sessions_by_agent').on(t.agent_id, t.id).where(sql`${t.agent_id} is not null`),
+    index('sessions_by_parent').on(t.parent_id, t.id).where(sql`${t.parent_id} is not null`),
+    index('sessions_with_work').on(t.wake_at).where(sql`${t.wake_at} is not null`),
+  ],
+);
+
+// The tables that an append writes have no foreign keys, whose checks would cost a query for each row.
+export const events = pgTable(
+  'events',
+  {
+    at: time().notNull(),
+    seq: integer().notNull(),
+    version: smallint().notNull(),
+    delta: boolean().notNull(),
+    session_id: text().notNull(),
+    type: text().notNull(),
+    run_id: text(),
+    data: text().notNull(),
+  },
+  (t) => [
+    primaryKey({ columns: [t.session_id, t.seq] }),
+    index('events_to_fold').on(t.session_id, t.seq).where(sql`not ${t.delta}`),
+  ],
+);
+
+/** A projection of the log. How a run ended is read from the event at `end_seq`. */
+export const runs = pgTable(
+  'runs',
+  {
+    session_id: text().notNull(),
+    id: text().notNull(),
+    tenant_id: text().notNull(),
+    seq: integer().notNull(),
+    /** Its place in the session's queue: its seq, negated for a run that interrupts. */
+    rank: integer().notNull(),
+    status: text().$type<RunStatus>().notNull(),
+    cancelling: boolean().notNull().default(false),
+    end_seq: integer(),
+    deltas_expired: boolean().notNull().default(false),
+    created_at: time().notNull(),
+    started_at: time(),
+    ended_at: time(),
+  },
+  (t) => [
+    primaryKey({ columns: [t.session_id, t.id] }),
+    index('runs_in_order').on(t.session_id, t.seq),
+    index('runs_open').on(t.session_id, t.rank).where(sql`${t.end_seq} is null`),
+    index('runs_cancelling').on(t.session_id).where(sql`${t.cancelling} and ${t.end_seq} is null`),
+    index('runs_with_deltas').on(t.ended_at).where(sql`${t.ended_at} is not null and not ${t.deltas_expired}`),
+  ],
+);
+
+/** One row for each model call, priced when written. It outlives its session. */
+export const usage = pgTable(
+  'usage',
+  {
+    at: time().notNull(),
+    input_tokens: count(),
+    output_tokens: count(),
+    cached_input_tokens: count(),
+    cache_write_tokens: count(),
+    cost_usd: numeric({ precision: 24, scale: 12 }).notNull(),
+    tenant_id: text().notNull(),
+    session_id: text().notNull(),
+    run_id: text().notNull(),
+    model: json<string>().notNull(),
+    agent: text(),
+    user: json<string>(),
+  },
+  (t) => [index('usage_by_run').on(t.session_id, t.run_id), index('usage_by_time').on(t.tenant_id, t.at)],
+);
+
+export const blobs = pgTable(
+  'blobs',
+  {
+    tenant_id: text().notNull(),
+    id: text().notNull(),
+    /** Gzipped. Null: it is in S3. */
+    data: bytes(),
+    /** When it was last written or lost a session. Null: it has since been seen to be in use. */
+    unsure_since: time(),
+  },
+  (t) => [
+    primaryKey({ columns: [t.tenant_id, t.id] }),
+    index('blobs_unsure').on(t.unsure_since).where(sql`${t.unsure_since} is not null`),
+  ],
+);
+
+/** The blobs that a session's log reaches, and from which event on. */
+export const sessionBlobs = pgTable(
+  'session_blobs',
+  { session_id: text().notNull(), blob_id: text().notNull(), tenant_id: text().notNull(), seq: integer().notNull() },
+  (t) => [
+    primaryKey({ columns: [t.session_id, t.blob_id] }),
+    index('session_blobs_by_blob').on(t.tenant_id, t.blob_id),
+  ],
+);
+
+export const idempotencyKeys = pgTable(
+  'idempotency_keys',
+  {
+    /** A tenant's id, or "admin". */
+    owner: text().notNull(),
+    key: text().notNull(),
+    fingerprint: text().notNull(),
+    result: text(),
+    created_at: createdAt(),
+  },
+  (t) => [primaryKey({ columns: [t.owner, t.key] }), index('idempotency_keys_by_age').on(t.created_at)],
+);

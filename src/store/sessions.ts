@@ -1,0 +1,139 @@
+import { and, desc, eq, getTableColumns, lt, sql } from 'drizzle-orm';
+import { NO_USAGE, type Page, pageOf, type Usage } from '../protocol/common.js';
+import type { Session, SessionQuery } from '../protocol/sessions.js';
+import { type Db, rowsOf } from './database.js';
+import { events, runs, sessions } from './schema.js';
+import { usageWhere } from './usage.js';
+
+const status = sql<Session['status']>`coalesce((
+  select case when bool_or(r.status = 'waiting') then 'waiting' when count(*) > 0 then 'running' end
+  from runs r where r.session_id = sessions.id and r.end_seq is null), 'idle')`;
+const columns = { ...getTableColumns(sessions), status, usage: usageWhere(sql`u.session_id = sessions.id`) };
+const lockColumns = {
+  lastSeq: sessions.last_seq,
+  leased: sql<boolean>`coalesce(lease_until > clock_timestamp(), false)`,
+};
+
+type Row = typeof sessions.$inferSelect & { status: Session['status']; usage: Usage };
+
+type Fields = Pick<Session, 'agent' | 'title' | 'user' | 'metadata'>;
+
+export interface NewSession {
+  id: string;
+  fields: Fields;
+  forkedFrom?: string;
+  /** For a session that begins with copied events. */
+  lastSeq?: number;
+}
+
+export interface SessionLock {
+  lastSeq: number;
+  /** A worker holds a lease that has not run out. */
+  leased: boolean;
+}
+
+export class Sessions {
+  constructor(private readonly db: Db) {}
+
+  async insert(tenant: string, { id, fields, forkedFrom, lastSeq }: NewSession): Promise<Session> {
+    const values = { id, tenant_id: tenant, forked_from: forkedFrom, last_seq: lastSeq, ...columnsOf(fields) };
+    const [row] = await this.db.insert(sessions).values(values).returning();
+    return sessionOf({ ...(row as typeof sessions.$inferSelect), status: 'idle', usage: NO_USAGE });
+  }
+
+  async update(tenant: string, id: string, fields: Fields): Promise<void> {
+    await this.db.update(sessions).set(columnsOf(fields)).where(owned(tenant, id));
+  }
+
+  async get(tenant: string, id: string): Promise<Session | undefined> {
+    const [row] = await this.db.select(columns).from(sessions).where(owned(tenant, id));
+    return row && sessionOf(row);
+  }
+
+  async lastSeq(tenant: string, id: string): Promise<number | undefined> {
+    const [row] = await this.db.select({ seq: sessions.last_seq }).from(sessions).where(owned(tenant, id));
+    return row?.seq;
+  }
+
+  /** The last seq of each of these sessions that exists, for readers whose hints may have been lost. */
+  async lastSeqs(ids: string[]): Promise<Map<string, number>> {
+    const rows = await rowsOf<{ id: string; last_seq: number }>(
+      this.db,
+      sql`select id, last_seq from sessions where id = any(${sql.param(ids)}::text[])`,
+    );
+    return new Map(rows.map((row) => [row.id, row.last_seq]));
+  }
+
+  /** `query.agent` is an id. */
+  async list(tenant: string, query: SessionQuery): Promise<Page<Session>> {
+    const busy = sql`sessions.id in (select session_id from runs where tenant_id = ${tenant} and end_seq is null)`;
+    const rows = await this.db
+      .select(columns)
+      .from(sessions)
+      .where(
+        and(
+          eq(sessions.tenant_id, tenant),
+          query.cursor === undefined ? undefined : lt(sessions.id, query.cursor),
+          query.user === undefined ? undefined : eq(sessions.user, query.user),
+          query.agent === undefined ? undefined : eq(sessions.agent_id, query.agent),
+          query.parent_id === undefined ? undefined : eq(sessions.parent_id, query.parent_id),
+          query.status === undefined ? undefined : eq(status, query.status),
+          query.status === undefined || query.status === 'idle' ? undefined : busy,
+        ),
+      )
+      .orderBy(desc(sessions.id))
+      .limit(query.limit + 1);
+    return pageOf(rows.map(sessionOf), query.limit, (session) => session.id);
+  }
+
+  /** Holds off all other appends until the transaction ends, so that what is checked now is still true then. */
+  async lock(tenant: string, id: string): Promise<SessionLock | undefined> {
+    return (await this.db.select(lockColumns).from(sessions).where(owned(tenant, id)).for('no key update'))[0];
+  }
+
+  /** What `lock` would say, without the lock. */
+  async lease(tenant: string, id: string): Promise<SessionLock | undefined> {
+    return (await this.db.select(lockColumns).from(sessions).where(owned(tenant, id)))[0];
+  }
+
+  /** Holds off deletion, but not appends, until the transaction ends. False if the session is gone. */
+  async pin(tenant: string, id: string): Promise<boolean> {
+    return (
+      (await this.db.select({ id: sessions.id }).from(sessions).where(owned(tenant, id)).for('key share')).length > 0
+    );
+  }
+
+  /** Takes the lease from whoever has it: they can append no more, and every warm sandbox is stale. */
+  async fence(tenant: string, id: string): Promise<void> {
+    await this.db.update(sessions).set({ epoch: sql`epoch + 1`, lease_until: null }).where(owned(tenant, id));
+  }
+
+  /** In a transaction. The row goes first: that waits for an append under way, and refuses any later one. */
+  async remove(tenant: string, id: string): Promise<boolean> {
+    const removed = await this.db.delete(sessions).where(owned(tenant, id)).returning({ id: sessions.id });
+    if (removed.length === 0) return false;
+    await this.db.delete(events).where(eq(events.session_id, id));
+    await this.db.delete(runs).where(eq(runs.session_id, id));
+    // Blobs are locked in order, since two sessions that share some may be deleted at once.
+    await this.db.execute(sql`
+      with freed as (delete from session_blobs where session_id = ${id} returning blob_id)
+      update blobs set unsure_since = now() where tenant_id = ${tenant} and id in (
+        select id from blobs where tenant_id = ${tenant} and id in (select blob_id from freed) order by id for update)`);
+    return true;
+  }
+}
+
+function owned(tenant: string, id: string): ReturnType<typeof and> {
+  return and(eq(sessions.id, id), eq(sessions.tenant_id, tenant));
+}
+
+function columnsOf({ agent, title, user, metadata }: Fields): Omit<typeof sessions.$inferInsert, 'id' | 'tenant_id'> {
+  return { agent_id: agent.id, agent_name: agent.name, agent_version: agent.version, title, user, metadata };
+}
+
+function sessionOf(row: Row): Session {
+  const { id, status, last_seq, parent_id, forked_from, title, user, metadata, usage } = row;
+  const agent = { id: row.agent_id, name: row.agent_name, version: row.agent_version };
+  const created_at = row.created_at.toISOString();
+  return { id, status, last_seq, agent, parent_id, forked_from, title, user, metadata, usage, created_at };
+}

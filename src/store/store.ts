@@ -1,0 +1,110 @@
+import type pg from 'pg';
+import { Agents } from './agents.js';
+import { type Appended, appendAll, type Commit, encodeWrite, type Write } from './append.js';
+import { BlobStore, SessionBlobs } from './blobs.js';
+import { type Db, dbOn, inTransaction, openPool } from './database.js';
+import { Events } from './events.js';
+import { GroupCommit } from './group-commit.js';
+import { IdempotencyKeys } from './idempotency.js';
+import { Leases } from './leases.js';
+import { Runs } from './runs.js';
+import type { Bucket } from './s3.js';
+import { Sessions } from './sessions.js';
+import { Installation, Keys, Tenants } from './tenants.js';
+
+/** The tables, on the pool or within one transaction. */
+export abstract class Tables {
+  readonly installation: Installation;
+  readonly tenants: Tenants;
+  readonly keys: Keys;
+  readonly agents: Agents;
+  readonly sessions: Sessions;
+  readonly runs: Runs;
+  readonly events: Events;
+  readonly sessionBlobs: SessionBlobs;
+  readonly idempotency: IdempotencyKeys;
+
+  constructor(db: Db) {
+    this.installation = new Installation(db);
+    this.tenants = new Tenants(db);
+    this.keys = new Keys(db);
+    this.agents = new Agents(db);
+    this.sessions = new Sessions(db);
+    this.runs = new Runs(db);
+    this.events = new Events(db);
+    this.sessionBlobs = new SessionBlobs(db);
+    this.idempotency = new IdempotencyKeys(db);
+  }
+
+  /** The one way into the log. In a transaction, the session must have been locked or made in it. */
+  abstract append(tenant: string, write: Write): Promise<Appended>;
+}
+
+class Transaction extends Tables {
+  readonly commits: Commit[] = [];
+
+  constructor(private readonly client: pg.PoolClient) {
+    super(dbOn(client));
+  }
+
+  async append(tenant: string, write: Write): Promise<Appended> {
+    const [result] = await appendAll(this.client, [encodeWrite(tenant, write)]);
+    if (result?.outcome !== 'ok') throw new Error(`an append under the session's lock came out as ${result?.outcome}`);
+    this.commits.push({ session: write.session, ...result });
+    return result;
+  }
+}
+
+export interface StoreOptions {
+  url: string;
+  leaseMs: number;
+  bucket?: Bucket;
+  /** Told of events once they are committed, and never before. */
+  onCommit(commit: Commit): void;
+}
+
+export class Store extends Tables {
+  readonly blobs: BlobStore;
+  readonly leases: Leases;
+  private readonly log: GroupCommit;
+  private readonly pools: pg.Pool[];
+
+  constructor(
+    private readonly options: StoreOptions,
+    private readonly pool: pg.Pool = openPool(options.url, { size: 10, leaseMs: options.leaseMs }),
+  ) {
+    super(dbOn(pool));
+    const single = (): pg.Pool => openPool(options.url, { size: 1, leaseMs: options.leaseMs });
+    const [appends, renewals] = [single(), single()];
+    this.pools = [pool, appends, renewals];
+    this.log = new GroupCommit(appends);
+    this.leases = new Leases(pool, renewals, options.leaseMs);
+    this.blobs = new BlobStore(pool, options.bucket);
+  }
+
+  async append(tenant: string, write: Write, at?: string): Promise<Appended> {
+    const result = await this.log.append(encodeWrite(tenant, write, at));
+    if (result.outcome === 'ok') this.options.onCommit({ session: write.session, ...result });
+    return result;
+  }
+
+  /** The work must use nothing of the store but `tx`: waiting for a second connection can deadlock the pool. */
+  async transaction<T>(work: (tx: Tables) => Promise<T>): Promise<T> {
+    let commits: Commit[] = [];
+    const result = await inTransaction(this.pool, (client) => {
+      const tx = new Transaction(client);
+      commits = tx.commits;
+      return work(tx);
+    });
+    for (const commit of commits) this.options.onCommit(commit);
+    return result;
+  }
+
+  async ping(): Promise<void> {
+    await this.pool.query('select 1');
+  }
+
+  async close(): Promise<void> {
+    await Promise.all(this.pools.map((pool) => pool.end()));
+  }
+}

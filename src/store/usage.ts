@@ -1,0 +1,12 @@
+import { type SQL, sql } from 'drizzle-orm';
+import type { Usage } from '../protocol/common.js';
+
+/** The sum of the ledger's rows `u` that meet the condition, as a column. */
+export function usageWhere(condition: SQL): SQL<Usage> {
+  return sql<Usage>`(select json_build_object(
+    'input_tokens', coalesce(sum(u.input_tokens), 0),
+    'output_tokens', coalesce(sum(u.output_tokens), 0),
+    'cached_input_tokens', coalesce(sum(u.cached_input_tokens), 0),
+    'cache_write_tokens', coalesce(sum(u.cache_write_tokens), 0),
+    'cost_usd', coalesce(sum(u.cost_usd), 0)) from usage u where ${condition})`;
+}
