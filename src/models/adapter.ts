@@ -1,0 +1,73 @@
+import type { View, ViewPart } from '../core/view.js';
+import type { JsonObject } from '../lib/json.js';
+import type { ModelSettings } from '../protocol/agents.js';
+import type { ImageBlock } from '../protocol/content.js';
+import type { Compat, ModelConfig, ProviderConfig } from '../protocol/models.js';
+import type { ReplyBuilder } from './reply.js';
+
+/** One model of one provider, with its defaults filled in. */
+export interface Target extends ModelConfig {
+  max_output_tokens: number;
+  compat: Compat;
+}
+
+export interface Prompt {
+  view: View;
+  settings: ModelSettings;
+  /** The image in base64, or the note that stands in for it. */
+  image(block: ImageBlock): { base64: string } | { note: string };
+}
+
+/** One wire format. */
+export interface Adapter {
+  /** Sends the request through the vendor's SDK. An HTTP error is the SDK's exception. */
+  send(target: Target, prompt: Prompt, signal: AbortSignal): Promise<Response>;
+  /** Takes the events of one stream, and answers true after the last. Throws a ProviderError for an error among them. */
+  reader(reply: ReplyBuilder): (event: JsonObject) => boolean;
+}
+
+export type AdapterFactory = (provider: ProviderConfig) => Adapter;
+
+/** Options that both SDKs take. Retries are ours, so that they are in the log, and so are deadlines. */
+export function sdkOptions(provider: ProviderConfig): {
+  maxRetries: number;
+  timeout: number;
+  logLevel: 'off';
+  apiKey: string;
+  defaultHeaders?: Record<string, string>;
+} {
+  const apiKey = provider.api_key || 'none';
+  return { maxRetries: 0, timeout: 3_600_000, logLevel: 'off', apiKey, defaultHeaders: provider.headers };
+}
+
+/** Nine letters and digits: the one form of call id that every provider takes. Ours end in fifteen random ones. */
+export function wireId(callId: string): string {
+  return callId.slice(-9);
+}
+
+/** Maps each part to the wire's own, with an image that cannot be sent as its note. */
+export function mapParts<T>(
+  prompt: Prompt,
+  parts: ViewPart[],
+  text: (text: string) => T,
+  image: (mediaType: ImageBlock['media_type'], base64: string) => T,
+): T[] {
+  return parts.map((part) => {
+    if (part.type === 'text') return text(part.text);
+    const loaded = prompt.image(part);
+    return 'note' in loaded ? text(loaded.note) : image(part.media_type, loaded.base64);
+  });
+}
+
+/** The parts as one string, if none is an image. It is the form that every server takes. */
+export function plainText(parts: ViewPart[]): string | undefined {
+  return parts.every((part) => part.type === 'text') ? parts.map((part) => part.text).join('\n\n') : undefined;
+}
+
+export function openAiOptions(
+  provider: ProviderConfig,
+): ReturnType<typeof sdkOptions> & { baseURL: string; organization: null; project: null; adminAPIKey: null } {
+  // The nulls keep the SDK from adding the OPENAI_* of our own environment.
+  const baseURL = provider.base_url ?? 'https://api.openai.com/v1';
+  return { ...sdkOptions(provider), baseURL, organization: null, project: null, adminAPIKey: null };
+}

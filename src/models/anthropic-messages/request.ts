@@ -1,0 +1,97 @@
+import Anthropic from '@anthropic-ai/sdk';
+import type { ViewBlock, ViewMessage } from '../../core/view.js';
+import type { ModelSettings } from '../../protocol/agents.js';
+import { type AdapterFactory, mapParts, type Prompt, sdkOptions, type Target, wireId } from '../adapter.js';
+import { messagesReader } from './stream.js';
+
+type Body = Anthropic.MessageCreateParamsStreaming & { temperature?: number };
+type Part = Anthropic.TextBlockParam | Anthropic.ImageBlockParam;
+
+const BUDGETS = { minimal: 1024, low: 2048, medium: 8192, high: 24_576 };
+const CACHE = { type: 'ephemeral' } as const;
+
+export const anthropicMessages: AdapterFactory = (provider) => {
+  const baseURL = provider.base_url ?? 'https://api.anthropic.com';
+  const client = new Anthropic({ ...sdkOptions(provider), baseURL, authToken: null });
+  return {
+    send: (target, prompt, signal) => client.messages.create(bodyOf(target, prompt), { signal }).asResponse(),
+    reader: messagesReader,
+  };
+};
+
+function bodyOf(target: Target, prompt: Prompt): Body {
+  const { view, settings } = prompt;
+  const cache_control = target.compat.cache_control === false ? undefined : CACHE;
+  const max_tokens = settings.max_output_tokens ?? target.max_output_tokens;
+  const thinking = thinkingOf(target, settings, max_tokens);
+  const tools = view.tools.map(({ name, description, parameters }) => {
+    return { name, description, input_schema: { ...parameters, type: 'object' as const } };
+  });
+  const messages = view.messages.map((message) => messageOf(prompt, message));
+  // Two marks on the conversation: where this request ends, and where the one before did, which is the cached prefix.
+  const lastReply = view.messages.findLastIndex((message) => message.role === 'assistant');
+  for (const marked of [messages.at(-1), messages[lastReply - 1]])
+    Object.assign(marked?.content.at(-1) ?? {}, { cache_control });
+  return {
+    model: target.id,
+    stream: true,
+    max_tokens,
+    temperature: thinking || settings.temperature === undefined ? undefined : Math.min(settings.temperature, 1),
+    ...thinking,
+    system: view.system ? [{ type: 'text', text: view.system, cache_control }] : undefined,
+    tools: tools.length > 0 ? tools : undefined,
+    messages: withResultsTogether(messages),
+  };
+}
+
+function thinkingOf(
+  { id, compat }: Target,
+  { reasoning }: ModelSettings,
+  maxTokens: number,
+): Pick<Body, 'thinking' | 'output_config'> | undefined {
+  if (!reasoning || reasoning === 'none') return undefined;
+  const adaptive = /claude-[a-z]+-(4-[6-9](?!\d)|[5-9])/.test(id);
+  if ((compat.thinking ?? (adaptive ? 'adaptive' : 'budget')) === 'adaptive') {
+    return { thinking: { type: 'adaptive' }, output_config: { effort: reasoning === 'minimal' ? 'low' : reasoning } };
+  }
+  const budget_tokens = Math.min(BUDGETS[reasoning], Math.floor(maxTokens * 0.75));
+  return budget_tokens >= BUDGETS.minimal ? { thinking: { type: 'enabled', budget_tokens } } : undefined;
+}
+
+interface Message {
+  role: 'user' | 'assistant';
+  content: Anthropic.ContentBlockParam[];
+}
+
+function messageOf(prompt: Prompt, message: ViewMessage): Message {
+  if (message.role === 'assistant') return { role: 'assistant', content: message.content.map(blockOf) };
+  const content = mapParts<Part>(
+    prompt,
+    message.content,
+    (text) => ({ type: 'text', text }),
+    (media_type, data) => ({ type: 'image', source: { type: 'base64', media_type, data } }),
+  );
+  if (message.role === 'user') return { role: 'user', content };
+  const is_error = message.is_error || undefined;
+  return { role: 'user', content: [{ type: 'tool_result', tool_use_id: wireId(message.call_id), is_error, content }] };
+}
+
+/** The results of one message's calls must share one message. */
+function withResultsTogether(messages: Message[]): Message[] {
+  const isResult = (message?: Message): message is Message => message?.content[0]?.type === 'tool_result';
+  const joined: Message[] = [];
+  for (const message of messages) {
+    const last = joined.at(-1);
+    if (isResult(last) && isResult(message)) last.content.push(...message.content);
+    else joined.push(message);
+  }
+  return joined;
+}
+
+function blockOf(block: ViewBlock): Anthropic.ContentBlockParam {
+  if (block.type === 'tool_call')
+    return { type: 'tool_use', id: wireId(block.call_id), name: block.name, input: block.arguments };
+  if (block.type === 'text') return { type: 'text', text: block.text };
+  if (block.replay?.redacted) return { type: 'redacted_thinking', data: String(block.replay.redacted) };
+  return { type: 'thinking', thinking: block.text, signature: String(block.replay?.signature) };
+}

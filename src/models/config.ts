@@ -1,0 +1,114 @@
+import { readFileSync } from 'node:fs';
+import { type ParseError, parse, printParseErrorCode } from 'jsonc-parser';
+import { z } from 'zod';
+import { messageOf, SetupError } from '../lib/errors.js';
+import { isObject, type JsonObject } from '../lib/json.js';
+import { Name } from '../protocol/common.js';
+import { faultOf } from '../protocol/errors.js';
+import { ProviderConfig } from '../protocol/models.js';
+
+const ModelsConfig = z.strictObject({
+  default_model: z.string().optional(),
+  embedding_model: z.string().optional(),
+  providers: z.record(Name, ProviderConfig),
+});
+export type ModelsConfig = z.infer<typeof ModelsConfig>;
+
+type Env = Record<string, string | undefined>;
+
+/** Where pi's name is not simply ours in camelCase. */
+const ALIASES: Record<string, string> = {
+  maxTokens: 'max_output_tokens',
+  cacheRead: 'cached_input',
+  supportsUsageInStreaming: 'stream_usage',
+};
+/** Objects whose keys are the user's own words. */
+const FREE_KEYS = new Set(['providers', 'headers']);
+const HELP = 'See docs/settings.md for the format.';
+
+/** Reads models.json as people save it: with a BOM, in UTF-16, with comments or trailing commas. */
+export function readModelsFile(file: string, env: Env): ModelsConfig {
+  const fail = (message: string): never => {
+    throw new SetupError(`${file}: ${message}`);
+  };
+  const text = readText(file, fail);
+  const errors: ParseError[] = [];
+  const value: unknown = parse(text, errors, { allowTrailingComma: true });
+  if (errors[0]) {
+    const lines = text.slice(0, errors[0].offset).split(/\r\n?|\n/);
+    const what = printParseErrorCode(errors[0].error)
+      .replace(/\B[A-Z]/g, ' $&')
+      .toLowerCase();
+    fail(
+      `this is not valid JSON at line ${lines.length}, column ${(lines.at(-1)?.length ?? 0) + 1} (${what}). ${HELP}`,
+    );
+  }
+  const result = ModelsConfig.safeParse(normalised(value, [], env, fail));
+  if (!result.success) return fail(`${faultOf(result.error).message}. ${HELP}`);
+
+  const config = result.data;
+  for (const [name, { models = [] }] of Object.entries(config.providers)) {
+    const twice = models.find((model, i) => models.findIndex(({ id }) => id === model.id) < i);
+    if (twice) fail(`providers.${name}.models: "${twice.id}" is listed twice. Remove one.`);
+  }
+  const providers = Object.entries(config.providers);
+  const listed = providers.flatMap(([name, { models = [] }]) => models.map(({ id }) => `${name}/${id}`));
+  for (const key of ['default_model', 'embedding_model'] as const) {
+    const id = config[key];
+    if (
+      id === undefined ||
+      listed.includes(id) ||
+      providers.some(([name, p]) => !p.models && id.startsWith(`${name}/`))
+    )
+      continue;
+    fail(`${key}: there is no model "${id}". Write it as provider/id${listed[0] ? `, such as "${listed[0]}"` : ''}.`);
+  }
+  if (providers.length > 0 && !config.default_model && listed.length === 0) {
+    fail('default_model: it is needed when no provider lists its models. Write it as provider/id.');
+  }
+  return config;
+}
+
+function readText(file: string, fail: (message: string) => never): string {
+  try {
+    const bytes = readFileSync(file);
+    const encoding = { fffe: 'utf-16le', feff: 'utf-16be' }[bytes.toString('hex', 0, 2)] ?? 'utf-8';
+    return new TextDecoder(encoding, { fatal: true }).decode(bytes);
+  } catch (error) {
+    return fail(`cannot be read as UTF-8 text (${messageOf(error)}). Check REPRISE_MODELS and the file's encoding.`);
+  }
+}
+
+function normalised(value: unknown, path: string[], env: Env, fail: (message: string) => never): unknown {
+  if (typeof value === 'string') {
+    const expanded = value
+      .trim()
+      .replace(/\$(?:\{(\w+)\}|([A-Z_][A-Z0-9_]*))/g, (_, braced?: string, bare?: string) => {
+        const name = braced ?? bare ?? '';
+        return (
+          env[name]?.trim() ||
+          fail(`${path.join('.')}: the variable ${name} is not set. Set it, or write the value here.`)
+        );
+      });
+    return path.at(-1) === 'base_url' ? withoutSlash(expanded) : expanded;
+  }
+  if (Array.isArray(value)) {
+    const items =
+      path.at(-1) === 'models' ? value.map((item) => (typeof item === 'string' ? { id: item } : item)) : value;
+    return items.map((item, i) => normalised(item, [...path, `${i}`], env, fail));
+  }
+  if (!isObject(value)) return value;
+  const free = FREE_KEYS.has(path.at(-1) ?? '') && path.length % 2 === 1;
+  const result: JsonObject = {};
+  for (const [given, item] of Object.entries(value)) {
+    const key = free ? given : (ALIASES[given] ?? given.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`));
+    if (item === null || key === '$schema') continue;
+    if (key === 'input' && Array.isArray(item)) result.vision = item.includes('image');
+    else result[key] = normalised(item, [...path, key], env, fail);
+  }
+  return result;
+}
+
+export function withoutSlash(url: string): string {
+  return url.replace(/\/+$/, '');
+}

@@ -1,0 +1,119 @@
+import { existsSync, lstatSync, readlinkSync } from 'node:fs';
+import { join } from 'node:path';
+import type { SandboxLimits } from '../../core/ports/sandbox.js';
+import { KIB, LIMITS, MIB } from '../../protocol/limits.js';
+import { ENVIRONMENT, MAX_PROCESSES } from '../driver.js';
+
+/** Where the worker leaves each command's script, input and output pipe. It is read-only inside. */
+export const CONTROL = '/run/reprise';
+
+export const ETC_FILES: Record<string, string> = {
+  passwd: 'agent:x:1000:1000::/home/agent:/bin/bash\nnobody:x:65534:65534::/:/bin/false\n',
+  group: 'agent:x:1000:\nnogroup:x:65534:\n',
+  hosts: '127.0.0.1 localhost sandbox\n::1 localhost\n',
+};
+
+/** What programs need of /etc to run at all. Nothing that describes the host or holds its settings. */
+const SHARED_ETC = [
+  'alternatives',
+  'ld.so.cache',
+  'ssl/certs',
+  'ssl/openssl.cnf',
+  'pki/tls/certs',
+  'pki/ca-trust',
+  'fonts',
+  'mime.types',
+  'protocols',
+  'services',
+];
+const CPU_SECONDS = 3600;
+
+/**
+ * The sandbox's first process, which commands cannot signal. It reads orders from the worker. Each command is a job
+ * with a process group of its own, whose output ends with a mark and the exit code. Commands can forge both, which
+ * misleads only their own session.
+ */
+const SUPERVISOR = `
+echo ready
+exec >/dev/null 2>&1
+set -m
+declare -a groups
+while read -r order n mark; do
+  case $order in
+    run)
+      ( set +m
+        trap : TERM INT HUP
+        echo 1000 > /proc/self/oom_score_adj
+        exec 3> ${CONTROL}/$n.out < /dev/null
+        [ -e ${CONTROL}/$n.in ] && exec < ${CONTROL}/$n.in
+        bash -c "eval -- \\"\\$(< ${CONTROL}/$n.sh)\\"" >&3 2>&3 3>&-
+        printf '\\0%s%03d' "$mark" $? >&3 ) &
+      groups[n]=$!
+      disown ;;
+    kill) kill -KILL -- "-\${groups[n]}" ;;
+  esac
+done`;
+
+export interface Layout {
+  /** The root file system whose programs the sandbox gets. */
+  root: string;
+  /** The folder with ETC_FILES. */
+  etc: string;
+  /** Host folders that must not show, should they lie within what is shared. */
+  hidden: string[];
+  /** The options that this bubblewrap knows. */
+  help: string;
+  cgroups: boolean;
+}
+
+export function bubblewrapArguments(layout: Layout, home: string, limits: SandboxLimits): string[] {
+  const ifKnown = (option: string, ...values: string[]): string[] =>
+    layout.help.includes(option) ? [option, ...values] : [];
+  const scratch = (path: string, share: number): string[] => [
+    ...ifKnown('--size', `${limits.memoryMb * MIB * share}`),
+    '--tmpfs',
+    path,
+  ];
+  // Without cgroups these are all there is, and they bind each process and not their sum.
+  const fallback = layout.cgroups ? '' : ` -u ${MAX_PROCESSES} -d ${limits.memoryMb * KIB} -t ${CPU_SECONDS}`;
+  return [
+    ...[
+      '--unshare-all',
+      '--unshare-user',
+      ...ifKnown('--disable-userns'),
+      '--uid',
+      '1000',
+      '--gid',
+      '1000',
+      '--cap-drop',
+      'ALL',
+    ],
+    ...['--die-with-parent', '--new-session', '--as-pid-1', '--hostname', 'sandbox', '--info-fd', '3'],
+    ...['usr', 'bin', 'sbin', 'lib', 'lib32', 'lib64'].flatMap((name) => shared(layout.root, name)),
+    ...SHARED_ETC.flatMap((name) => ['--ro-bind-try', join(layout.root, 'etc', name), `/etc/${name}`]),
+    ...Object.keys(ETC_FILES).flatMap((name) => ['--ro-bind', join(layout.etc, name), `/etc/${name}`]),
+    ...layout.hidden
+      .filter((path) => layout.root === '/' && path.startsWith('/usr/'))
+      .flatMap((path) => ['--tmpfs', path, '--remount-ro', path]),
+    ...['--proc', '/proc', '--dev', '/dev', ...scratch('/dev/shm', 1 / 8), '--remount-ro', '/dev'],
+    ...[...scratch('/tmp', 1 / 2), ...scratch('/home/agent', 1 / 4)],
+    ...['--ro-bind', join(home, 'control'), CONTROL, '--bind', join(home, 'files'), '/workspace'],
+    ...['--remount-ro', '/', '--chdir', '/workspace'],
+    ...Object.entries(ENVIRONMENT).flatMap(([name, value]) => ['--setenv', name, value]),
+    ...[
+      'bash',
+      '--norc',
+      '--noprofile',
+      '-c',
+      `umask 022; ulimit -c 0 -f ${LIMITS.workspaceBytes / KIB + 1}${fallback}\n${SUPERVISOR}`,
+    ],
+  ];
+}
+
+function shared(root: string, name: string): string[] {
+  const path = join(root, name);
+  if (!existsSync(path)) return [];
+  return lstatSync(path).isSymbolicLink()
+    ? ['--symlink', readlinkSync(path), `/${name}`]
+    : ['--ro-bind', path, `/${name}`];
+}

@@ -1,0 +1,58 @@
+// Starts programs for the worker. Forking a large process stalls it for tens of milliseconds; this one stays small.
+import { type ChildProcess, spawn } from 'node:child_process';
+import type { Reply, Request } from './launcher.js';
+
+const MAX_OUTPUT = 8192;
+const children = new Map<number, ChildProcess>();
+
+function reply(message: Reply): void {
+  if (process.connected) process.send?.(message);
+}
+
+function kill(child: ChildProcess | undefined): void {
+  try {
+    if (child?.pid) process.kill(-child.pid, 'SIGKILL');
+  } catch {
+    // It has ended by itself.
+  }
+}
+
+function start({ id, file, args, owner }: Extract<Request, { op: 'start' }>): void {
+  // An empty environment, since whatever the first process is given can be read in the sandbox's /proc.
+  const child = spawn(file, args, {
+    cwd: '/',
+    env: {},
+    detached: true,
+    stdio: ['pipe', 'pipe', 'pipe', 'pipe'],
+    ...owner,
+  });
+  children.set(id, child);
+  let budget = MAX_OUTPUT;
+  for (const stream of child.stdio.slice(1)) {
+    stream?.on('data', (chunk: Buffer) => {
+      if (budget > 0) reply({ id, output: chunk.toString('utf8', 0, budget) });
+      budget -= chunk.length;
+    });
+  }
+  child.stdin?.on('error', () => {});
+  child.on('error', (error) => reply({ id, output: error.message }));
+  child.on('close', (code) => {
+    children.delete(id);
+    reply({ id, exit: code ?? -1 });
+  });
+}
+
+process.on('message', (request: Request) => {
+  if (request.op === 'kill') return kill(children.get(request.id));
+  if (request.op === 'write') return void children.get(request.id)?.stdin?.write(request.text);
+  try {
+    start(request);
+  } catch (error) {
+    reply({ id: request.id, output: String(error) });
+    reply({ id: request.id, exit: -1 });
+  }
+});
+process.on('disconnect', () => {
+  for (const child of children.values()) kill(child);
+  process.exit();
+});

@@ -1,0 +1,56 @@
+import { spawnSync } from 'node:child_process';
+import { messageOf, SetupError } from '../lib/errors.js';
+import { findProgram, IS_ROOT } from '../lib/host.js';
+import { BubblewrapDriver } from './bubblewrap/driver.js';
+import type { SandboxDriver } from './driver.js';
+import { EmulatedDriver } from './emulated/driver.js';
+
+export interface SandboxChoice {
+  wanted: 'auto' | 'bubblewrap' | 'emulated';
+  scratch: string;
+  root: string;
+  hidden: string[];
+  say(message: string): void;
+}
+
+const INSTALL_COMMANDS = [
+  ['apt-get', 'sudo apt-get install bubblewrap'],
+  ['dnf', 'sudo dnf install bubblewrap'],
+  ['pacman', 'sudo pacman -S bubblewrap'],
+  ['apk', 'sudo apk add bubblewrap bash'],
+  ['zypper', 'sudo zypper install bubblewrap'],
+] as const;
+
+/** bubblewrap where it runs, else the emulated shell, and never the bare host. */
+export async function chooseDriver({ wanted, say, ...options }: SandboxChoice): Promise<SandboxDriver> {
+  if (wanted === 'emulated') return new EmulatedDriver();
+  const program = ensureBubblewrap(say);
+  let problem = 'bubblewrap runs only on Linux.';
+  if (program) {
+    try {
+      return await BubblewrapDriver.open({ ...options, program, cgroups: true });
+    } catch (error) {
+      problem = `bubblewrap does not run here (${messageOf(error)}). docs/sandbox.md says what it needs.`;
+    }
+  } else if (process.platform === 'linux') {
+    const command = INSTALL_COMMANDS.find(([manager]) => findProgram(manager))?.[1] ?? 'your package manager';
+    problem = `bubblewrap is not installed. Install it with: ${command}`;
+  }
+  if (wanted === 'bubblewrap') throw new SetupError(`REPRISE_SANDBOX is bubblewrap, but ${problem}`);
+  say(`${problem}\nGoing on with the emulated shell, which has no real programs such as git, node or python.`);
+  return new EmulatedDriver();
+}
+
+/** The path of bwrap. As root on Debian or Ubuntu, it is installed if it is missing. */
+export function ensureBubblewrap(say: (message: string) => void): string | undefined {
+  if (process.platform !== 'linux') return undefined;
+  const found = findProgram('bwrap');
+  if (found || !IS_ROOT || !findProgram('apt-get')) return found;
+  say('bubblewrap, the sandbox, is missing. Installing it with apt-get…');
+  const env = { ...process.env, DEBIAN_FRONTEND: 'noninteractive' };
+  const apt = (...args: string[]): boolean =>
+    spawnSync('apt-get', args, { env, stdio: 'ignore', timeout: 120_000 }).status === 0;
+  const install = (): boolean => apt('install', '-y', '--no-install-recommends', 'bubblewrap');
+  say(install() || (apt('update') && install()) ? 'Installed bubblewrap.' : 'apt-get could not install it.');
+  return findProgram('bwrap');
+}

@@ -1,0 +1,98 @@
+import { join } from 'node:path';
+import type { Blobs } from '../core/ports/blobs.js';
+import type { Sandbox, SandboxLimits } from '../core/ports/sandbox.js';
+import type { Saved } from '../core/workspace/editor.js';
+import { PackReader, PackWriter } from '../core/workspace/packs.js';
+import { type Chunk, checkpointOf, refOf } from '../core/workspace/tree.js';
+import { newId } from '../lib/ids.js';
+import { Serial } from '../lib/time.js';
+import type { Checkpoint } from '../protocol/files.js';
+import { makeHome, removeTree } from './disk/home.js';
+import { restore } from './disk/restore.js';
+import { scan } from './disk/scan.js';
+import { type Cached, chunksOf } from './disk/stat-cache.js';
+import type { SandboxDriver } from './driver.js';
+
+/** A copy of a checkpoint on this disk. */
+interface Copy {
+  home: string;
+  checkpoint: Checkpoint;
+  tree?: Cached;
+  known: Map<string, Chunk>;
+  sandbox?: Sandbox;
+  /** The settings that the sandbox was started with. */
+  settings?: string;
+}
+
+/** One session's files and sandbox on this worker. It is a cache: whenever it is in doubt, it is thrown away. */
+export class LocalWorkspace {
+  private copy?: Copy;
+  private readonly turns = new Serial();
+
+  constructor(
+    private readonly driver: SandboxDriver,
+    private readonly scratch: string,
+    private readonly blobs: Blobs,
+  ) {}
+
+  get isWarm(): boolean {
+    return this.copy !== undefined;
+  }
+
+  open(checkpoint: Checkpoint, limits: SandboxLimits): Promise<Sandbox> {
+    return this.guarded(async () => {
+      if (this.copy?.checkpoint !== checkpoint) await this.clear();
+      const copy = this.copy ?? (await this.restore(checkpoint));
+      const settings = JSON.stringify(limits);
+      if (copy.sandbox?.alive && copy.settings === settings) return copy.sandbox;
+      await copy.sandbox?.stop();
+      copy.sandbox = await this.driver.start(copy.home, limits);
+      copy.settings = settings;
+      return copy.sandbox;
+    });
+  }
+
+  save(): Promise<Saved> {
+    return this.guarded(async () => {
+      const { copy } = this;
+      if (!copy) throw new Error('the workspace is not open');
+      const writer = new PackWriter(this.blobs, copy.known);
+      const tree = await scan(join(copy.home, 'files'), copy.tree, writer);
+      const blobs = await writer.finish();
+      copy.tree = tree;
+      copy.checkpoint = checkpointOf(tree.node);
+      if (copy.known.size > 2 * tree.node.count + 4096) copy.known = chunksOf(tree);
+      return { checkpoint: copy.checkpoint, blobs };
+    });
+  }
+
+  discard(): Promise<void> {
+    return this.turns.run(() => this.clear());
+  }
+
+  private guarded<T>(task: () => Promise<T>): Promise<T> {
+    return this.turns.run(() =>
+      task().catch(async (error: unknown) => {
+        await this.clear();
+        throw error;
+      }),
+    );
+  }
+
+  private async restore(checkpoint: Checkpoint): Promise<Copy> {
+    const copy: Copy = { home: join(this.scratch, newId('ws')), checkpoint, known: new Map() };
+    const ref = refOf(checkpoint);
+    this.copy = copy;
+    makeHome(copy.home, this.driver.owner);
+    copy.tree = ref && (await restore(join(copy.home, 'files'), ref, new PackReader(this.blobs), this.driver.owner));
+    copy.known = chunksOf(copy.tree);
+    return copy;
+  }
+
+  private async clear(): Promise<void> {
+    const { copy } = this;
+    this.copy = undefined;
+    await copy?.sandbox?.stop();
+    if (copy) await removeTree(copy.home);
+  }
+}
