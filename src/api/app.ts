@@ -1,0 +1,105 @@
+import cors from '@fastify/cors';
+import { fastifySSE } from '@fastify/sse';
+import Fastify, { type FastifyRequest, LogController } from 'fastify';
+import { serializerCompiler } from 'fastify-type-provider-zod';
+import { z } from 'zod';
+import { newId } from '../lib/ids.js';
+import type { Log } from '../lib/log.js';
+import type { Platform } from '../platform/platform.js';
+import { ApiError, ErrorBody, faultOf } from '../protocol/errors.js';
+import { LIMITS } from '../protocol/limits.js';
+import { guards } from './auth.js';
+import { takeJsonBodies } from './body.js';
+import { sendError } from './errors.js';
+import { LiveRequests } from './live.js';
+import { serveReference } from './reference.js';
+import { adminRoutes } from './routes/admin.js';
+import { agentRoutes } from './routes/agents.js';
+import { eventRoutes } from './routes/events.js';
+import { fileRoutes } from './routes/files.js';
+import { type Health, healthRoutes } from './routes/health.js';
+import { modelRoutes } from './routes/models.js';
+import { runRoutes } from './routes/runs.js';
+import { sessionRoutes } from './routes/sessions.js';
+import { transferRoutes } from './routes/transfers.js';
+import type { App, Routes } from './types.js';
+
+export interface AppOptions {
+  log: Log;
+  health: Health;
+  /** Without it, as on a worker, only health is served. */
+  api?: { platform: Platform; adminKey: string; stallMs?: number };
+}
+
+const TENANT_ROUTES: Routes[] = [
+  modelRoutes,
+  agentRoutes,
+  sessionRoutes,
+  runRoutes,
+  eventRoutes,
+  fileRoutes,
+  transferRoutes,
+];
+
+/** The HTTP server, not yet listening. */
+export async function buildApp({ log, health, api }: AppOptions): Promise<App> {
+  const app = Fastify({
+    loggerInstance: log,
+    logController: new LogController({ disableRequestLogging: true, requestIdLogLabel: 'request' }),
+    genReqId: () => newId('req'),
+    bodyLimit: LIMITS.bodyBytes,
+    requestTimeout: 3_600_000,
+    exposeHeadRoutes: false,
+    return503OnClosing: false,
+    frameworkErrors: sendError,
+    routerOptions: { maxParamLength: 1024 },
+  }) as unknown as App;
+  app.setErrorHandler(sendError);
+  app.setNotFoundHandler((request) => {
+    throw new ApiError(
+      'not_found',
+      `There is no route ${request.method} ${request.url.split('?')[0]}. /docs lists them.`,
+    );
+  });
+  app.setSerializerCompiler(serializerCompiler);
+  app.setValidatorCompiler<z.ZodType>(({ schema }) => (value) => {
+    const result = schema.safeParse(value);
+    if (result.success) return { value: result.data };
+    const { message, param } = faultOf(result.error);
+    return { error: new ApiError('invalid_request', message, param) };
+  });
+  takeJsonBodies(app);
+
+  if (api) await serveReference(app);
+  healthRoutes(app, health);
+  if (api) await serveApi(app, api);
+  return app;
+}
+
+async function serveApi(app: App, { platform, adminKey, stallMs }: NonNullable<AppOptions['api']>): Promise<void> {
+  const live = new LiveRequests(stallMs);
+  const guard = guards(platform, adminKey);
+  const methods = ['GET', 'POST', 'PUT', 'PATCH', 'DELETE'];
+  await app.register(cors, { origin: '*', methods, exposedHeaders: ['x-request-id', 'retry-after'], maxAge: 86_400 });
+  await app.register(fastifySSE, { heartbeatInterval: 15_000 });
+  app.decorateRequest('caller');
+  app.addHook('preClose', async () => live.close());
+
+  const group = (check: (request: FastifyRequest) => Promise<void>, all: Routes[]) => async (scope: App) => {
+    scope.addHook('onRoute', (route) => {
+      const response = { ...(route.schema?.response as object), '4xx': ErrorBody, '5xx': ErrorBody };
+      route.schema = { querystring: z.strictObject({}), ...route.schema, response };
+    });
+    scope.addHook('onRequest', async (request, reply) => {
+      reply.header('x-request-id', request.id).header('x-content-type-options', 'nosniff');
+      await check(request);
+      // The database cannot be asked for an id with a NUL, and nothing has one.
+      const { '*': _, ...ids } = request.params as Record<string, string>;
+      if (Object.values(ids).some((id) => id.includes('\0')))
+        throw new ApiError('not_found', 'There is nothing with that id.');
+    });
+    for (const routes of all) routes(scope, platform, live);
+  };
+  await app.register(group(guard.admin, [adminRoutes]) as never, { prefix: '/v1/admin' });
+  await app.register(group(guard.tenant, TENANT_ROUTES) as never, { prefix: '/v1' });
+}

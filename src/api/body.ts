@@ -1,0 +1,56 @@
+import { Readable } from 'node:stream';
+import type { FastifyRequest } from 'fastify';
+import { sha256 } from '../lib/crypto.js';
+import { messageOf } from '../lib/errors.js';
+import { canonicalJson, parseJson } from '../lib/json.js';
+import type { Idempotency } from '../platform/idempotency.js';
+import { ApiError } from '../protocol/errors.js';
+import type { App } from './types.js';
+
+const utf8 = new TextDecoder('utf-8', { fatal: true });
+
+/** Bodies are JSON whatever their label, so that `curl -d` works. With no cookies, that opens no cross-site hole. */
+export function takeJsonBodies(app: App): void {
+  app.removeAllContentTypeParsers();
+  app.addContentTypeParser('*', { parseAs: 'buffer' }, async (_: FastifyRequest, body: Buffer) => {
+    try {
+      return body.length === 0 ? undefined : parseJson(utf8.decode(body));
+    } catch (error) {
+      throw new ApiError('invalid_request', `The body is not valid JSON: ${messageOf(error)}.`);
+    }
+  });
+  app.addHook('preValidation', async (request) => {
+    if (request.body === undefined) request.body = {};
+  });
+}
+
+/** For routes whose handlers read the body as a stream. */
+export function withRawBodies(app: App, routes: (scope: App) => void): void {
+  app.register(async (scope) => {
+    scope.removeAllContentTypeParsers();
+    scope.addContentTypeParser('*', async () => undefined);
+    routes(scope as unknown as App);
+  });
+}
+
+/** A response body that is produced only as fast as it is read. */
+export function bodyOf(content: AsyncIterable<Buffer | string> | Buffer[]): Readable {
+  return Readable.from(content, { objectMode: false });
+}
+
+/** The body's bytes. A reader that stops early leaves the connection whole, so that it can say why. */
+export async function* streamOf({ raw }: FastifyRequest): AsyncGenerator<Buffer> {
+  try {
+    yield* raw.iterator({ destroyOnReturn: false });
+  } catch {
+    throw new ApiError('invalid_request', 'The body was cut off.');
+  } finally {
+    raw.resume();
+  }
+}
+
+/** `body` is what identifies the request, if that is not all of it. */
+export function idempotencyOf(request: FastifyRequest, body: unknown = request.body): Idempotency | undefined {
+  const key = request.headers['idempotency-key'];
+  return typeof key === 'string' ? { key, fingerprint: sha256(`${request.url}\n${canonicalJson(body)}`) } : undefined;
+}

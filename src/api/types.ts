@@ -1,0 +1,65 @@
+import type {
+  FastifyInstance,
+  RawReplyDefaultExpression,
+  RawRequestDefaultExpression,
+  RawServerDefault,
+} from 'fastify';
+import type { ZodTypeProvider } from 'fastify-type-provider-zod';
+import { z } from 'zod';
+import type { Log } from '../lib/log.js';
+import type { Platform } from '../platform/platform.js';
+import type { Caller } from '../platform/runs.js';
+import { Cursor } from '../protocol/common.js';
+import type { LiveRequests } from './live.js';
+
+export type App = FastifyInstance<
+  RawServerDefault,
+  RawRequestDefaultExpression,
+  RawReplyDefaultExpression,
+  Log,
+  ZodTypeProvider
+>;
+
+export type Routes = (app: App, platform: Platform, live: LiveRequests) => void;
+
+declare module 'fastify' {
+  interface FastifyRequest {
+    /** Set on every route that takes a tenant's key. */
+    caller: Caller;
+  }
+  interface FastifyContextConfig {
+    /** The media type of a body that the handler reads as a stream. */
+    rawBody?: string;
+  }
+}
+
+export const ById = z.object({ id: z.string() });
+export const ByRun = ById.extend({ run: z.string() });
+export const NoContent = z.null().describe('Done');
+
+export const IdempotencyHeader = z.looseObject({
+  'idempotency-key': z
+    .string()
+    .min(1)
+    .max(255)
+    .optional()
+    .describe('For a day, the same key and body give the same object'),
+});
+
+export const ResumeHeader = z.looseObject({
+  'last-event-id': Cursor.optional().describe('A stream starts after this seq'),
+});
+
+export const EVENT_STREAM = {
+  'text/event-stream': {
+    schema: z.string().describe('Each event as `id: SEQ`, `event: TYPE` and `data: THE WHOLE EVENT`'),
+  },
+};
+
+/** A response that is not JSON, for the reference. */
+export function bytesOf(
+  mediaType: string,
+  description: string,
+): { description: string; content: Record<string, { schema: z.ZodType }> } {
+  return { description, content: { [mediaType]: { schema: z.any().meta({ type: 'string', format: 'binary' }) } } };
+}

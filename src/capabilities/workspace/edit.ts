@@ -1,0 +1,81 @@
+import { z } from 'zod';
+import { defineTool, failed, ok, type Tool } from '../../core/ports/capability.js';
+import { toBytes } from '../../core/workspace/tree.js';
+import { MIB } from '../../protocol/limits.js';
+import { failureOf, Path, pathWord, REQUIRE_FILE, runScript, writeFile } from './shell.js';
+
+const MAX_BYTES = 8 * MIB;
+
+export const edit: Tool = defineTool({
+  name: 'edit',
+  description:
+    'Replaces text in a file. old_text must match exactly, without line numbers, and only once unless replace_all is set.',
+  effect: 'workspace',
+  parameters: z.strictObject({
+    path: Path,
+    old_text: z.string().min(1),
+    new_text: z.string(),
+    replace_all: z.boolean().optional(),
+  }),
+  async run({ path, old_text, new_text, replace_all = false }, scope) {
+    const ran = await runScript(scope, `f=${pathWord(path)}${REQUIRE_FILE}\nhead -c ${MAX_BYTES + 1} "$f" | base64`);
+    if (ran.status !== 0) return failureOf(ran);
+    const file = Buffer.from(ran.output, 'base64');
+    if (file.length > MAX_BYTES) return failed(`${path} is over 8 MiB, too large for edit. Use sed in bash.`);
+    const result = splice(file, old_text, new_text, replace_all);
+    if ('fault' in result) return failed(`${path} was not changed: ${result.fault}`);
+    const written = await writeFile(scope, path, result.file);
+    return written.status === 0
+      ? ok(`Replaced ${result.count} ${result.count === 1 ? 'match' : 'matches'} in ${path}.`)
+      : failureOf(written);
+  },
+});
+
+/** Works on bytes and by index, so that all around a match stays as it was, whatever its encoding. LF matches CRLF. */
+export function splice(
+  file: Buffer,
+  oldText: string,
+  newText: string,
+  all: boolean,
+): { file: Buffer; count: number } | { fault: string } {
+  const withLf = (bytes: string): string => bytes.replaceAll('\r\n', '\n');
+  const source = file.toString('latin1');
+  const [plain, wanted, replacement] = [withLf(source), withLf(toBytes(oldText)), withLf(toBytes(newText))];
+  const matches: number[] = [];
+  // A match that overlaps another makes one edit ambiguous too.
+  for (
+    let at = plain.indexOf(wanted);
+    at >= 0 && (all || matches.length < 10);
+    at = plain.indexOf(wanted, at + (all ? wanted.length : 1))
+  ) {
+    matches.push(at);
+  }
+  if (matches.length === 0)
+    return { fault: 'old_text was not found. Read the file, and copy the text with its exact spacing.' };
+  if (matches.length > 1 && !all) {
+    const lines = matches.map((at) => plain.slice(0, at).split('\n').length);
+    return {
+      fault: `old_text matches more than once, at lines ${lines.join(', ')}. Include more of the text around it, or set replace_all.`,
+    };
+  }
+  if (file.length + matches.length * (replacement.length - wanted.length) > 2 * MAX_BYTES)
+    return { fault: 'it would grow past 16 MiB.' };
+
+  let [inSource, inPlain] = [0, 0];
+  const sourceIndex = (target: number): number => {
+    for (; inPlain < target; inPlain++) inSource += source.startsWith('\r\n', inSource) ? 2 : 1;
+    return inSource;
+  };
+  const parts: string[] = [];
+  const lastLineEnd = source.lastIndexOf('\n');
+  let [done, lineEnd] = [0, -1];
+  for (const at of matches) {
+    const from = sourceIndex(at);
+    // New lines end as the line that the match starts on does, or else as the file's last one.
+    if (lineEnd < from) lineEnd = source.includes('\n', from) ? source.indexOf('\n', from) : source.length;
+    const isCrlf = source[(lineEnd < source.length ? lineEnd : lastLineEnd) - 1] === '\r';
+    parts.push(source.slice(done, from), isCrlf ? replacement.replaceAll('\n', '\r\n') : replacement);
+    done = sourceIndex(at + wanted.length);
+  }
+  return { file: Buffer.from(parts.join('') + source.slice(done), 'latin1'), count: matches.length };
+}

@@ -1,0 +1,77 @@
+import { z } from 'zod';
+import { defineTool, ok, type Tool } from '../../core/ports/capability.js';
+import { clip, shellQuote } from '../../lib/text.js';
+import { failureOf, Path, pathWord, type Ran, runScript, ShellText } from './shell.js';
+
+const MAX_LINES = 300;
+const Pattern = ShellText.min(1).max(4096);
+
+export const glob: Tool = defineTool({
+  name: 'glob',
+  description:
+    'Lists the files whose paths match a pattern, such as src/**/*.{ts,tsx}. .git and node_modules are left out unless it names them.',
+  effect: 'read',
+  parameters: z.strictObject({ pattern: Pattern }),
+  async run({ pattern }, scope) {
+    const relative = pattern.replace(/^(\/workspace|\.)\//, '');
+    const script = `${find('.', relative, "'(' -type f -o -type l ')'")} | ${matching(`^\\./${globToRegex(relative)}$`)} | sort | head -n ${MAX_LINES + 1}`;
+    const ran = await runScript(scope, script);
+    return ran.status === 0
+      ? ok(listed(ran) || 'No files match. For any depth, begin the pattern with **/.')
+      : failureOf(ran);
+  },
+});
+
+export const grep: Tool = defineTool({
+  name: 'grep',
+  description:
+    'Searches files for a regular expression (Perl syntax), and returns path:line:text. .git and node_modules are left out unless path names them.',
+  effect: 'read',
+  parameters: z.strictObject({
+    pattern: Pattern,
+    path: Path.optional().describe('A file or folder, by default all of /workspace'),
+    glob: Pattern.optional().describe('Only files like this, such as *.py'),
+  }),
+  async run({ pattern, path = '.', glob }, scope) {
+    const filter = glob ? ` | ${matching(`(^|/)${globToRegex(glob)}$`)}` : '';
+    const script = `p=${shellQuote(pattern)}; f=${pathWord(path)}
+[ -e "$f" ] || { echo "There is no file or folder $f."; exit 1; }
+[ -d "$f" ] && f=\${f%/}/
+echo | grep -P -e "$p" >/dev/null; [ $? -lt 2 ] || exit 1
+${find('"$f"', `${path} ${glob}`, '-type f')}${filter} | sort | tr '\\n' '\\0' | xargs -0 -r grep -nHIP -e "$p" 2>/dev/null | head -n ${MAX_LINES + 1} | cut -c 1-1000`;
+    const ran = await runScript(scope, script);
+    return ran.status === 0 ? ok(listed(ran) || 'No matches.') : failureOf(ran);
+  },
+});
+
+function find(start: string, asked: string, kinds: string): string {
+  const pruned = ['.git', 'node_modules'].filter((name) => !asked.split(/[/ ]/).includes(name));
+  return `find ${start} ${pruned.map((name) => `-name ${name} -prune -o `).join('')}${kinds} -print 2>/dev/null`;
+}
+
+/** Matching happens in the sandbox, where a pattern that takes for ever costs its own session alone. */
+function matching(regex: string): string {
+  return `grep -E -e ${shellQuote(regex)}`;
+}
+
+function listed({ output }: Ran): string {
+  const lines = output.split('\n').filter(Boolean);
+  const shown = lines.slice(0, MAX_LINES).map((line) => clip(line.replace(/^\.\/+/, ''), 300));
+  return (
+    shown.join('\n') + (lines.length > MAX_LINES ? `\n[Only the first ${MAX_LINES} are shown. Narrow the search.]` : '')
+  );
+}
+
+/** A glob as a POSIX extended regular expression, the dialect that both drivers' grep reads. */
+export function globToRegex(pattern: string): string {
+  const literal = (char: string): string => char.replace(/[\\^$.*+?()[{|]/, '\\$&');
+  return pattern.replace(/\*\*\/|\*\*|\[[!^]?[^\]]+\]|\{[^{}]*,[^{}]*\}|\\?[\s\S]/gu, (token) => {
+    if (token === '**/') return '(.*/)?';
+    if (token === '**') return '.*';
+    if (token === '*' || token === '?') return token === '*' ? '[^/]*' : '[^/]';
+    if (token.length > 2 && token.startsWith('[')) return token.replace(/^\[!/, '[^');
+    if (token.length > 2 && token.startsWith('{'))
+      return `(${token.slice(1, -1).split(',').map(globToRegex).join('|')})`;
+    return literal(token.replace(/^\\(?=.)/, ''));
+  });
+}

@@ -1,0 +1,63 @@
+import { existsSync } from 'node:fs';
+import type { Sealer } from '../lib/crypto.js';
+import { messageOf, SetupError } from '../lib/errors.js';
+import type { Log } from '../lib/log.js';
+import { sleep } from '../lib/time.js';
+import { Catalog } from '../models/catalog.js';
+import { readModelsFile } from '../models/config.js';
+import { modelsFromEnv } from '../models/from-env.js';
+import { isOutage } from '../store/database.js';
+import { migrate } from '../store/migrate.js';
+import { OwnServer } from '../store/own-server/server.js';
+import type { Store } from '../store/store.js';
+import type { DataFolder } from './data-folder.js';
+import type { Settings } from './settings.js';
+
+const DATABASE_PATIENCE_MS = 20_000;
+
+export async function loadModels(
+  { REPRISE_MODELS, env }: Settings,
+  folder: DataFolder,
+  say: (message: string) => void,
+): Promise<Catalog> {
+  const file = REPRISE_MODELS ?? folder.path('models.json');
+  if (REPRISE_MODELS && !existsSync(file))
+    throw new SetupError(`REPRISE_MODELS: there is no file ${file}. Correct the path, or unset it.`);
+  const config = existsSync(file) ? readModelsFile(file, env) : await modelsFromEnv(env, say);
+  const catalog = new Catalog({ ...config, default_model: env.REPRISE_DEFAULT_MODEL ?? config.default_model });
+  if (catalog.find(catalog.defaultId)) return catalog;
+  throw new SetupError(
+    `REPRISE_DEFAULT_MODEL: there is no model "${catalog.defaultId}". Write it as provider/id, for a provider that is set up.`,
+  );
+}
+
+export function startOwnDatabase(folder: DataFolder, log: Log): Promise<OwnServer> {
+  return OwnServer.start({
+    folder: folder.path('postgres'),
+    cacheDir: folder.cache,
+    password: folder.secret('database-password'),
+    onRestart: (said) => log.warn({ said }, 'PostgreSQL has stopped, and is being started again'),
+  });
+}
+
+/** Waits a little for a database that is starting beside us. */
+export async function migrateWhenUp(url: string): Promise<void> {
+  for (const began = Date.now(); ; await sleep(250)) {
+    try {
+      return await migrate(url);
+    } catch (error) {
+      if (error instanceof SetupError) throw error;
+      if (isOutage(error) && Date.now() - began < DATABASE_PATIENCE_MS) continue;
+      throw new SetupError(
+        `DATABASE_URL: cannot use the database (${messageOf(error)}). Check its host, port, name, user and password.`,
+      );
+    }
+  }
+}
+
+export async function checkSecretKey(store: Store, sealer: Sealer): Promise<void> {
+  if ((await store.installation.settle('secret_key_id', sealer.keyId)) === sealer.keyId) return;
+  throw new SetupError(
+    'REPRISE_SECRET_KEY is not the key that this database was set up with. Set that one: what it has sealed opens with no other.',
+  );
+}

@@ -1,0 +1,41 @@
+import { type Role, readSettings } from './settings.js';
+import { welcome } from './welcome.js';
+import { startService } from './wire.js';
+
+/** Longer than a worker waits for its steps. */
+const STOP_PATIENCE_MS = 40_000;
+/** npm passes a Ctrl-C on to a child that has had it already. That echo is not a second Ctrl-C. */
+const ECHO_MS = 1000;
+
+export async function serve(role: Role): Promise<void> {
+  const settings = readSettings(process.env, role);
+  // Files that are handed to the sandboxes' user must get the modes that they are made with.
+  process.umask(0o022);
+  const asked = askedToStop();
+  const service = await startService(settings, console.log);
+  try {
+    console.log(await welcome(service, settings));
+    await asked;
+    console.log('Stopping. Steps in progress get up to 25 s to finish; Ctrl-C again stops at once.');
+  } finally {
+    setTimeout(() => process.exit(1), STOP_PATIENCE_MS).unref();
+    await service.stop();
+  }
+  process.exit(0);
+}
+
+function askedToStop(): Promise<void> {
+  return new Promise((resolve) => {
+    let first: number | undefined;
+    const stop = (signal?: string): void => {
+      first ??= Date.now();
+      if (signal === 'SIGINT' && Date.now() - first > ECHO_MS) process.exit(130);
+      resolve();
+    };
+    process.on('SIGINT', stop).on('SIGTERM', stop).on('SIGHUP', stop);
+    for (const stream of [process.stdout, process.stderr]) stream.on('error', () => {});
+    // An npm that is killed cannot pass that on, and would leave us holding the port.
+    const parent = process.ppid;
+    if (process.env.npm_lifecycle_event === 'start') setInterval(() => process.ppid === parent || stop(), 200).unref();
+  });
+}

@@ -1,0 +1,92 @@
+import { homedir } from 'node:os';
+import { join, resolve } from 'node:path';
+import { z } from 'zod';
+import { SetupError } from '../lib/errors.js';
+import { digits } from '../protocol/common.js';
+import type { S3Settings } from '../store/s3.js';
+
+export type Role = 'all' | 'api' | 'worker';
+export type Env = Record<string, string | undefined>;
+
+const url = (protocol: RegExp, example: string): z.ZodType<string> =>
+  z
+    .string()
+    .refine(
+      (value) => protocol.test(value) && URL.canParse(value.replace('@/', '@localhost/')),
+      `must be a URL such as ${example}`,
+    )
+    .transform((value) => value.replace(/(?<!\/)\/+$/, ''));
+const Secret = z.string().min(32, 'must have 32 characters or more. Make one with: openssl rand -hex 32');
+
+const Variables = z.object({
+  HOST: z.string().default('127.0.0.1'),
+  PORT: digits(0, 65_535).default(7420),
+  DATABASE_URL: url(/^postgres(ql)?:\/\//, 'postgres://user:password@host:5432/database').optional(),
+  REDIS_URL: url(/^rediss?:\/\//, 'redis://host:6379').optional(),
+  REPRISE_S3_URL: url(/^https?:\/\//, 'https://s3.eu-west-1.amazonaws.com/bucket').optional(),
+  REPRISE_DATA_DIR: z.string().optional(),
+  REPRISE_ADMIN_KEY: Secret.optional(),
+  REPRISE_SECRET_KEY: Secret.optional(),
+  REPRISE_MODELS: z.string().optional(),
+  REPRISE_SANDBOX: z.enum(['auto', 'bubblewrap', 'emulated']).default('auto'),
+  REPRISE_LEASE_MS: digits(500, 3_600_000).default(10_000),
+  REPRISE_CONCURRENCY: digits(1, 100_000).default(1000),
+  REPRISE_DELTA_DAYS: z.coerce.number('must be a number of days').min(0).max(36_500).default(7),
+  REPRISE_LOG_LEVEL: z.enum(['debug', 'info', 'warn', 'error', 'silent']).default('info'),
+});
+
+export interface Settings extends z.output<typeof Variables> {
+  role: Role;
+  dataDir: string;
+  s3?: S3Settings;
+  /** The whole environment, for what models.json and the providers' own variables name. */
+  env: Env;
+}
+
+/** An empty variable counts as not set, and white space around a value is dropped, as a file with CRLF leaves it. */
+export function readSettings(given: Env, role: Role): Settings {
+  const env = Object.fromEntries(Object.entries(given).map(([name, value]) => [name, value?.trim() || undefined]));
+  const result = Variables.safeParse(env);
+  if (!result.success) {
+    const faults = result.error.issues.map(({ path: [name], message }) => {
+      const shown = /KEY|URL/.test(String(name)) ? '' : ` (it is "${env[String(name)]}")`;
+      return `${String(name)}: ${message}${shown}`;
+    });
+    throw new SetupError(`${faults.join('\n')}\nSee docs/settings.md.`);
+  }
+  const variables = result.data;
+  const missing = (['DATABASE_URL', 'REPRISE_ADMIN_KEY', 'REPRISE_SECRET_KEY'] as const).filter(
+    (name) => !variables[name],
+  );
+  if (role !== 'all' && missing.length > 0) {
+    throw new SetupError(
+      `--role ${role} needs ${missing.join(', ')}, with the same values in every process. Make a key with: openssl rand -hex 32`,
+    );
+  }
+  return {
+    ...variables,
+    role,
+    env,
+    dataDir: resolve(variables.REPRISE_DATA_DIR ?? defaultDataDir(env)),
+    s3: s3Of(variables.REPRISE_S3_URL, env),
+  };
+}
+
+function defaultDataDir(env: Env): string {
+  const home = env.HOME ?? homedir();
+  if (process.platform === 'darwin') return join(home, 'Library/Application Support/reprise');
+  return join(env.XDG_DATA_HOME ?? env.LOCALAPPDATA ?? join(home, '.local/share'), 'reprise');
+}
+
+function s3Of(url: string | undefined, env: Env): S3Settings | undefined {
+  if (!url) return undefined;
+  const {
+    AWS_ACCESS_KEY_ID: accessKeyId,
+    AWS_SECRET_ACCESS_KEY: secretAccessKey,
+    AWS_SESSION_TOKEN: sessionToken,
+  } = env;
+  if (!accessKeyId || !secretAccessKey)
+    throw new SetupError('REPRISE_S3_URL needs AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY. Set both.');
+  const region = env.AWS_REGION ?? env.AWS_DEFAULT_REGION ?? /s3[.-]([\w-]+)\.amazonaws/.exec(url)?.[1] ?? 'us-east-1';
+  return { url, accessKeyId, secretAccessKey, sessionToken, region };
+}

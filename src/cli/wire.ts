@@ -1,0 +1,168 @@
+import type { AddressInfo } from 'node:net';
+import { join } from 'node:path';
+import { buildApp } from '../api/app.js';
+import type { Health } from '../api/routes/health.js';
+import { identity } from '../capabilities/prompt/index.js';
+import { workspaceTools } from '../capabilities/workspace/index.js';
+import { Sealer } from '../lib/crypto.js';
+import { codeOf, messageOf, SetupError } from '../lib/errors.js';
+import { newId } from '../lib/ids.js';
+import { createLog, type Log, occasionally } from '../lib/log.js';
+import { within } from '../lib/time.js';
+import { createPlatform, type Platform } from '../platform/platform.js';
+import { startUpkeep } from '../platform/upkeep.js';
+import { DELETED, Hints } from '../queue/hints.js';
+import { Jobs } from '../queue/jobs.js';
+import { chooseDriver } from '../sandbox/choose.js';
+import { makeScratch } from '../sandbox/disk/home.js';
+import { WorkspacePool } from '../sandbox/pool.js';
+import type { Commit } from '../store/append.js';
+import { Feed } from '../store/feed.js';
+import { Bucket } from '../store/s3.js';
+import { Store } from '../store/store.js';
+import { Worker } from '../worker/worker.js';
+import { DataFolder } from './data-folder.js';
+import { checkSecretKey, loadModels, migrateWhenUp, startOwnDatabase } from './prepare.js';
+import type { Settings } from './settings.js';
+
+const REQUEST_PATIENCE_MS = 3000;
+
+/** One running process. */
+export interface Service {
+  url: string;
+  folder: DataFolder;
+  store: Store;
+  platform: Platform;
+  worker?: Worker;
+  health: Health;
+  log: Log;
+  stop(): Promise<void>;
+}
+
+/** The one place where the parts are put together. They stop in the reverse of the order in which they start. */
+export async function startService(settings: Settings, say: (message: string) => void): Promise<Service> {
+  const stops: (() => Promise<unknown>)[] = [];
+  const log = createLog(settings.REPRISE_LOG_LEVEL);
+  const stop = async (): Promise<void> => {
+    for (const step of stops.splice(0).reverse())
+      await step().catch((error) => log.warn({ err: error }, 'a part did not stop cleanly'));
+  };
+  try {
+    return { ...(await assemble(settings, say, log, (step) => stops.push(step))), log, stop };
+  } catch (error) {
+    await stop();
+    throw error;
+  }
+}
+
+async function assemble(
+  settings: Settings,
+  say: (message: string) => void,
+  log: Log,
+  onStop: (step: () => Promise<unknown>) => void,
+): Promise<Omit<Service, 'log' | 'stop'>> {
+  const { role, REPRISE_LEASE_MS: leaseMs, REDIS_URL: redisUrl } = settings;
+  const folder = new DataFolder(settings.dataDir);
+  const models = await loadModels(settings, folder, say);
+  const bucket = settings.s3 && new Bucket(settings.s3);
+  await bucket?.check();
+
+  const own = settings.DATABASE_URL ? undefined : await startOwnDatabase(folder, log);
+  if (own) onStop(() => own.stop());
+  const databaseUrl = own?.url ?? settings.DATABASE_URL ?? '';
+  await migrateWhenUp(databaseUrl);
+
+  let worker: Worker | undefined;
+  const hear = (commit: Pick<Commit, 'session' | 'lastSeq'>): void => {
+    if (commit.lastSeq === DELETED) for (const part of [feed, worker]) part?.forget(commit.session);
+    else {
+      feed.hear(commit);
+      worker?.hear(commit.session, commit.lastSeq);
+    }
+  };
+  const announce = (commit: Pick<Commit, 'session' | 'lastSeq'>): void => {
+    hear(commit);
+    hints.send(commit.session, commit.lastSeq);
+  };
+
+  const store = new Store({ url: databaseUrl, leaseMs, bucket, onCommit: announce });
+  onStop(() => within(REQUEST_PATIENCE_MS, store.close()));
+  const sealer = new Sealer(settings.REPRISE_SECRET_KEY ?? folder.secret('secret-key'));
+  await checkSecretKey(store, sealer);
+  const queue = { databaseUrl, redisUrl, name: await store.installation.settle('name', newId('reprise')) };
+  const feed = new Feed(store);
+  onStop(() => feed.stop());
+  const hints = new Hints(queue, (session, lastSeq) => hear({ session, lastSeq }));
+  onStop(() => hints.close());
+  const jobs = await Jobs.open({ ...queue, leaseMs, onError: occasionally(log, 'the queue is not answering') });
+  onStop(() => jobs.close());
+
+  const wake = (session: string): void => jobs.wake(session);
+  const deleted = (session: string): void => announce({ session, lastSeq: DELETED });
+  const platform = createPlatform({ store, feed, models, sealer, spool: folder.path('spool'), wake, deleted });
+  const upkeep = startUpkeep(store, platform.runs, settings.REPRISE_DELTA_DAYS, log);
+  onStop(() => upkeep.stop());
+
+  const workspaces = role === 'api' ? undefined : await openWorkspaces(settings, folder, say);
+  if (workspaces) onStop(() => workspaces.close());
+
+  let stopping = false;
+  const health: Health = async () => {
+    const up = await within(2000, store.ping()).catch(() => false);
+    const sandbox = workspaces?.kind ?? { driver: 'none', limits: 'none' };
+    return { ready: up && !stopping, database: up ? 'ok' : 'unreachable', queue: jobs.status, sandbox };
+  };
+  const api =
+    role === 'worker'
+      ? undefined
+      : { platform, adminKey: settings.REPRISE_ADMIN_KEY ?? folder.secret('admin-key', 'ra_') };
+  const app = await buildApp({ log, health, api });
+  onStop(async () => (await within(REQUEST_PATIENCE_MS, app.close())) || app.server.closeAllConnections());
+  const url = await listen(app, settings);
+
+  if (workspaces) {
+    const parts = { store, models, workspaces, log, capabilities: [identity, workspaceTools] };
+    const started = new Worker(parts, { concurrency: settings.REPRISE_CONCURRENCY, wake });
+    worker = started;
+    jobs.work((session) => started.offer(session));
+    onStop(() => Promise.all([started.stop(), jobs.stopWorking()]));
+  }
+  onStop(async () => {
+    stopping = true;
+  });
+  return { url, folder, store, platform, worker, health };
+}
+
+async function openWorkspaces(
+  settings: Settings,
+  folder: DataFolder,
+  say: (message: string) => void,
+): Promise<WorkspacePool> {
+  const scratch = makeScratch(join(folder.cache, 'workspaces'));
+  const driver = await chooseDriver({
+    wanted: settings.REPRISE_SANDBOX,
+    scratch,
+    root: '/',
+    hidden: [folder.root],
+    say,
+  });
+  return new WorkspacePool(driver, scratch);
+}
+
+async function listen(
+  app: Awaited<ReturnType<typeof buildApp>>,
+  { HOST: host, PORT: port }: Settings,
+): Promise<string> {
+  await app.ready();
+  await new Promise<void>((resolve, reject) =>
+    app.server.once('error', reject).listen({ host, port, backlog: 4096 }, resolve),
+  ).catch((error: unknown) => {
+    if (codeOf(error) === 'EADDRINUSE')
+      throw new SetupError(`PORT: ${port} is in use on ${host}. Stop what listens there, or set another PORT.`);
+    throw new SetupError(
+      `HOST and PORT: cannot listen on ${host}:${port} (${messageOf(error)}). Set an address of this machine.`,
+    );
+  });
+  const shown = host === '0.0.0.0' || host === '::' ? '127.0.0.1' : host;
+  return `http://${shown.includes(':') ? `[${shown}]` : shown}:${(app.server.address() as AddressInfo).port}`;
+}

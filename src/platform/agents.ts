@@ -1,0 +1,104 @@
+import { unknownModel } from '../core/ports/model.js';
+import { newId } from '../lib/ids.js';
+import { canonicalJson, type JsonObject, mergePatch } from '../lib/json.js';
+import { type Agent, type AgentDefinition, NamedAgent, type SessionAgent } from '../protocol/agents.js';
+import { type Page, type PageQuery, position } from '../protocol/common.js';
+import { ApiError, notFound, parseRequest } from '../protocol/errors.js';
+import type { AgentChoice } from '../protocol/sessions.js';
+import { isUniqueViolation } from '../store/database.js';
+import type { Tables } from '../store/store.js';
+import { createOnce, type Idempotency } from './idempotency.js';
+import type { PlatformParts } from './parts.js';
+
+export class Agents {
+  constructor(private readonly parts: PlatformParts) {}
+
+  async create(tenant: string, definition: NamedAgent, once?: Idempotency): Promise<Agent> {
+    this.check(definition);
+    const id = newId('agt');
+    return this.get(
+      tenant,
+      await createOnce(this.parts.store, tenant, once, (tx) => save(tx, tenant, id, 1, definition).then(() => id)),
+    );
+  }
+
+  async get(tenant: string, idOrName: string): Promise<Agent> {
+    return (await this.parts.store.agents.get(tenant, idOrName)) ?? notFound('agent', idOrName);
+  }
+
+  list(tenant: string, query: PageQuery): Promise<Page<Agent>> {
+    return this.parts.store.agents.list(tenant, query);
+  }
+
+  async versions(tenant: string, idOrName: string, { limit, cursor }: PageQuery): Promise<Page<Agent>> {
+    const { id } = await this.get(tenant, idOrName);
+    return this.parts.store.agents.versions(tenant, id, limit, position(cursor));
+  }
+
+  replace(tenant: string, idOrName: string, definition: AgentDefinition): Promise<Agent> {
+    return this.change(tenant, idOrName, ({ name }) => ({ name, ...definition }));
+  }
+
+  patch(tenant: string, idOrName: string, patch: JsonObject): Promise<Agent> {
+    return this.change(tenant, idOrName, (current) => parseRequest(NamedAgent, mergePatch(current, patch)));
+  }
+
+  async remove(tenant: string, idOrName: string): Promise<void> {
+    if (!(await this.parts.store.agents.remove(tenant, idOrName))) notFound('agent', idOrName);
+  }
+
+  /** The agent for a session: the latest version of a saved one, or one given inline. */
+  async choose(tenant: string, choice: AgentChoice = {}): Promise<SessionAgent> {
+    if (typeof choice !== 'string') {
+      this.check(choice, 'agent.');
+      return { id: null, name: choice.name ?? null, version: null, definition: choice };
+    }
+    const agent = await this.get(tenant, choice);
+    return { id: agent.id, name: agent.name, version: agent.version, definition: definitionOf(agent) };
+  }
+
+  checkModel(id: string | undefined, param: string): void {
+    const { models } = this.parts;
+    if (id !== undefined && !models.find(id)) throw new ApiError('invalid_request', unknownModel(models, id), param);
+  }
+
+  private check({ model, fallback_models = [] }: AgentDefinition, prefix = ''): void {
+    this.checkModel(model, `${prefix}model`);
+    for (const [i, id] of fallback_models.entries()) this.checkModel(id, `${prefix}fallback_models.${i}`);
+  }
+
+  /** A request that changes nothing makes no version. The new one is checked outside the lock, and saved if it is still next. */
+  private async change(tenant: string, idOrName: string, edit: (current: NamedAgent) => NamedAgent): Promise<Agent> {
+    for (let tries = 0; tries < 100; tries++) {
+      const current = await this.get(tenant, idOrName);
+      const definition = edit(definitionOf(current));
+      if (canonicalJson(definition) === canonicalJson(definitionOf(current))) return current;
+      this.check(definition);
+      const saved = await this.parts.store.transaction(async (tx) => {
+        if ((await tx.agents.lock(tenant, current.id)) !== current.version) return undefined;
+        await save(tx, tenant, current.id, current.version + 1, definition);
+        return tx.agents.get(tenant, current.id);
+      });
+      if (saved) return saved;
+    }
+    throw new ApiError('conflict', 'The agent is being changed by too many requests at once. Try again.');
+  }
+}
+
+function save(tx: Tables, tenant: string, id: string, version: number, definition: NamedAgent): Promise<void> {
+  return tx.agents.save(tenant, id, version, definition).catch((error: unknown) => {
+    throw isUniqueViolation(error)
+      ? new ApiError('conflict', `An agent named "${definition.name}" exists already.`, 'name')
+      : error;
+  });
+}
+
+function definitionOf({
+  id: _id,
+  version: _version,
+  created_at: _created,
+  updated_at: _updated,
+  ...definition
+}: Agent): NamedAgent {
+  return definition;
+}

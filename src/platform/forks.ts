@@ -1,0 +1,95 @@
+import { finishRun } from '../core/ending.js';
+import { fold } from '../core/fold.js';
+import type { Batch } from '../core/workspace/inputs.js';
+import { newId } from '../lib/ids.js';
+import { notFound } from '../protocol/errors.js';
+import { draft, type Event, type SessionFields } from '../protocol/events.js';
+import type { ForkSession, Session } from '../protocol/sessions.js';
+import type { Tables } from '../store/store.js';
+import type { Agents } from './agents.js';
+import { createOnce, type Idempotency } from './idempotency.js';
+import type { PlatformParts } from './parts.js';
+import { lock, notPast, requireIdle, type Sessions } from './sessions.js';
+
+/** Where a new session's first events come from. */
+export interface Origin {
+  from: string;
+  at: number;
+  /** Its events without the deltas. */
+  log: Event[];
+  /** How the new session differs from the old one as of `at`. */
+  changes(fields: SessionFields): Partial<SessionFields> | Promise<Partial<SessionFields>>;
+  /** Writes events 1 to `at`, and their hold on blobs, for the new session. */
+  copy(tx: Tables, session: string): Promise<void>;
+}
+
+/** Going back in time: in a new session, or in the same one. */
+export class Forks {
+  constructor(
+    private readonly parts: PlatformParts,
+    private readonly agents: Agents,
+    private readonly sessions: Sessions,
+  ) {}
+
+  async fork(tenant: string, from: string, request: ForkSession, once?: Idempotency): Promise<Session> {
+    const { user, last_seq } = await this.sessions.get(tenant, from);
+    const at = notPast(last_seq, request.at ?? last_seq, 'at');
+    const agent = request.agent === undefined ? undefined : await this.agents.choose(tenant, request.agent);
+    const origin: Origin = {
+      from,
+      at,
+      log: await this.parts.store.events.toFold(tenant, from, 0, at),
+      changes: (fields) => ({ ...(agent && { agent }), ...(user !== fields.user && { user }) }),
+      async copy(tx, session) {
+        if (!(await tx.sessions.pin(tenant, from))) notFound('session', from);
+        await tx.events.copy(tenant, from, session, at);
+      },
+    };
+    return this.branch(tenant, origin, once);
+  }
+
+  /** A new session that has another's events, and then those that close whatever was open. */
+  async branch(tenant: string, { from, at, log, changes, copy }: Origin, once?: Idempotency): Promise<Session> {
+    const { store } = this.parts;
+    const state = fold(log);
+    const batch: Batch = { events: [draft('session_forked', null, { from, at })], blobs: [] };
+    for (const run of [...(state.active ? [state.active] : []), ...state.queue]) {
+      const closing = await finishRun(
+        state,
+        run,
+        { reason: 'cancelled', forked: true },
+        { blobs: store.blobs.of(tenant), deltasOf: async () => [] },
+      );
+      batch.events.push(...closing.events);
+      batch.blobs.push(...closing.blobs);
+    }
+    const changed = await changes(state.fields);
+    if (Object.keys(changed).length > 0) batch.events.push(draft('session_updated', null, changed));
+
+    const id = await createOnce(store, tenant, once, async (tx) => {
+      const session = newId('ses');
+      await tx.sessions.insert(tenant, {
+        id: session,
+        fields: { ...state.fields, ...changed },
+        forkedFrom: from,
+        lastSeq: at,
+      });
+      await copy(tx, session);
+      await tx.events.project(tenant, session, log);
+      await tx.append(tenant, { session, ...batch });
+      return session;
+    });
+    return this.sessions.get(tenant, id);
+  }
+
+  async rewind(tenant: string, session: string, to: number): Promise<Session> {
+    await this.parts.store.transaction(async (tx) => {
+      notPast((await lock(tx, tenant, session)).lastSeq, to, 'to');
+      await requireIdle(tx, tenant, session);
+      const checkpoint = await tx.events.checkpointAt(tenant, session, to);
+      await tx.sessions.fence(tenant, session);
+      await tx.append(tenant, { session, events: [draft('session_rewound', null, { to, checkpoint })] });
+    });
+    return this.sessions.get(tenant, session);
+  }
+}

@@ -1,0 +1,17 @@
+import type { ModelCatalog } from '../core/ports/model.js';
+import type { Sealer } from '../lib/crypto.js';
+import type { Feed } from '../store/feed.js';
+import type { Store } from '../store/store.js';
+
+export interface PlatformParts {
+  store: Store;
+  feed: Feed;
+  models: ModelCatalog;
+  sealer: Sealer;
+  /** A private folder for uploads that are checked before they are used. */
+  spool: string;
+  /** Tells the workers that a session has work. Call it after the commit. */
+  wake(session: string): void;
+  /** Tells every process that a session is gone. */
+  deleted(session: string): void;
+}

@@ -1,0 +1,41 @@
+import type { ModelCatalog } from '../core/ports/model.js';
+import { Agents } from './agents.js';
+import { Files } from './files/files.js';
+import { Forks } from './forks.js';
+import type { PlatformParts } from './parts.js';
+import { Runs } from './runs.js';
+import { Sessions } from './sessions.js';
+import { Streams } from './streams.js';
+import { Tenants } from './tenants.js';
+import { Transfers } from './transfer/transfers.js';
+
+/** All that a tenant or the operator can do, free of HTTP. */
+export interface Platform {
+  tenants: Tenants;
+  models: ModelCatalog;
+  agents: Agents;
+  sessions: Sessions;
+  runs: Runs;
+  streams: Streams;
+  files: Files;
+  forks: Forks;
+  transfers: Transfers;
+}
+
+export function createPlatform(parts: PlatformParts): Platform {
+  const agents = new Agents(parts);
+  const sessions = new Sessions(parts, agents);
+  const runs = new Runs(parts, agents, sessions);
+  const forks = new Forks(parts, agents, sessions);
+  return {
+    tenants: new Tenants(parts, sessions),
+    models: parts.models,
+    agents,
+    sessions,
+    runs,
+    streams: new Streams(parts, sessions, runs),
+    files: new Files(parts, sessions),
+    forks,
+    transfers: new Transfers(parts, sessions, forks),
+  };
+}

@@ -1,0 +1,143 @@
+import { fold } from '../core/fold.js';
+import type { SessionState } from '../core/state.js';
+import { TreeEditor } from '../core/workspace/editor.js';
+import { toBytes } from '../core/workspace/tree.js';
+import { newId } from '../lib/ids.js';
+import { mergePatch } from '../lib/json.js';
+import { Pace } from '../lib/time.js';
+import { type Page, type PageQuery, pageAt } from '../protocol/common.js';
+import type { Message } from '../protocol/content.js';
+import { ApiError, notFound, parseRequest } from '../protocol/errors.js';
+import { draft, type SessionFields } from '../protocol/events.js';
+import {
+  type CreateSession,
+  Metadata,
+  type Session,
+  type SessionQuery,
+  type UpdateSession,
+} from '../protocol/sessions.js';
+import type { SessionLock } from '../store/sessions.js';
+import type { Tables } from '../store/store.js';
+import type { Agents } from './agents.js';
+import { createOnce, type Idempotency } from './idempotency.js';
+import type { PlatformParts } from './parts.js';
+
+export class Sessions {
+  constructor(
+    private readonly parts: PlatformParts,
+    private readonly agents: Agents,
+  ) {}
+
+  async create(tenant: string, request: CreateSession, once?: Idempotency): Promise<Session> {
+    const { store } = this.parts;
+    const { title = null, user = null, metadata = {}, files } = request;
+    const fields = { agent: await this.agents.choose(tenant, request.agent), title, user, metadata };
+    const { checkpoint, blobs } = files ? await this.storeFiles(tenant, files) : { checkpoint: null, blobs: [] };
+    let created: Session | undefined;
+    const id = await createOnce(store, tenant, once, async (tx) => {
+      created = await tx.sessions.insert(tenant, { id: newId('ses'), fields });
+      await tx.append(tenant, {
+        session: created.id,
+        events: [draft('session_created', null, { ...fields, checkpoint })],
+        blobs,
+      });
+      return created.id;
+    });
+    return created ? { ...created, last_seq: 1 } : this.get(tenant, id);
+  }
+
+  async get(tenant: string, id: string): Promise<Session> {
+    return (await this.parts.store.sessions.get(tenant, id)) ?? notFound('session', id);
+  }
+
+  async list(tenant: string, query: SessionQuery): Promise<Page<Session>> {
+    const { store } = this.parts;
+    const agent = query.agent && ((await store.agents.get(tenant, query.agent))?.id ?? query.agent);
+    return store.sessions.list(tenant, { ...query, agent });
+  }
+
+  async update(tenant: string, id: string, { agent: choice, metadata, ...plain }: UpdateSession): Promise<Session> {
+    const changes: Partial<SessionFields> = plain;
+    if (choice !== undefined) changes.agent = await this.agents.choose(tenant, choice);
+    await this.parts.store.transaction(async (tx) => {
+      await lock(tx, tenant, id);
+      const current = (await tx.sessions.get(tenant, id)) ?? notFound('session', id);
+      if (metadata !== undefined)
+        changes.metadata = parseRequest(Metadata, mergePatch(current.metadata, metadata) ?? {});
+      if (Object.keys(changes).length === 0) return;
+      await tx.sessions.update(tenant, id, { ...current, ...changes });
+      await tx.append(tenant, { session: id, events: [draft('session_updated', null, changes)] });
+    });
+    return this.get(tenant, id);
+  }
+
+  async remove(tenant: string, id: string): Promise<void> {
+    if (!(await this.erase(tenant, id))) notFound('session', id);
+  }
+
+  async removeAll(tenant: string, filter: Partial<SessionQuery>): Promise<void> {
+    for (let more = true; more; ) {
+      const { data } = await this.parts.store.sessions.list(tenant, { ...filter, limit: 200 });
+      for (const { id } of data) await this.erase(tenant, id);
+      more = data.length > 0;
+    }
+  }
+
+  /** The seq that a request names, or the last one if it names none. */
+  async seq(tenant: string, id: string, wanted?: number, param = 'at'): Promise<number> {
+    const last = (await this.parts.store.sessions.lastSeq(tenant, id)) ?? notFound('session', id);
+    return notPast(last, wanted ?? last, param);
+  }
+
+  async stateAt(tenant: string, id: string, seq: number): Promise<SessionState> {
+    return fold(await this.parts.store.events.toFold(tenant, id, 0, seq));
+  }
+
+  async messages(tenant: string, id: string, query: PageQuery): Promise<Page<Message>> {
+    const { messages } = await this.stateAt(tenant, id, await this.seq(tenant, id));
+    return pageAt(
+      messages.map(({ model: _model, replay: _replay, ...message }) => message),
+      query,
+    );
+  }
+
+  async blob(tenant: string, session: string, id: string): Promise<Buffer> {
+    const { store } = this.parts;
+    return (await store.sessionBlobs.has(tenant, session, id)) ? store.blobs.of(tenant).get(id) : notFound('blob', id);
+  }
+
+  private async erase(tenant: string, id: string): Promise<boolean> {
+    const existed = await this.parts.store.transaction((tx) => tx.sessions.remove(tenant, id));
+    if (existed) this.parts.deleted(id);
+    return existed;
+  }
+
+  private async storeFiles(tenant: string, files: Record<string, string>): ReturnType<TreeEditor['save']> {
+    const editor = await TreeEditor.open(this.parts.store.blobs.of(tenant), null);
+    const pace = new Pace();
+    for (const [path, text] of Object.entries(files)) {
+      await editor.write(toBytes(path), [Buffer.from(text)]);
+      if (pace.due) await pace.rest();
+    }
+    return editor.save();
+  }
+}
+
+export function notPast(lastSeq: number, seq: number, param: string): number {
+  if (seq <= lastSeq) return seq;
+  throw new ApiError(
+    'invalid_request',
+    `${param}: there is no event ${seq} yet. The session's last is ${lastSeq}.`,
+    param,
+  );
+}
+
+export async function lock(tx: Tables, tenant: string, id: string): Promise<SessionLock> {
+  return (await tx.sessions.lock(tenant, id)) ?? notFound('session', id);
+}
+
+export async function requireIdle(tables: Tables, tenant: string, id: string): Promise<void> {
+  const run = await tables.runs.current(tenant, id);
+  if (run)
+    throw new ApiError('conflict', `The session is busy with ${run.id}. Wait for that run to end, or cancel it.`);
+}

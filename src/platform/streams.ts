@@ -1,0 +1,96 @@
+import { notFound } from '../protocol/errors.js';
+import { isDelta } from '../protocol/events.js';
+import type { Run } from '../protocol/runs.js';
+import type { RunPlace } from '../store/runs.js';
+import type { StoredEvent } from '../store/stored-event.js';
+import type { PlatformParts } from './parts.js';
+import type { Runs, Started } from './runs.js';
+import { notPast, type Sessions } from './sessions.js';
+
+export interface Reading {
+  after: number;
+  deltas: boolean;
+  /** Only this run's events. */
+  run?: string;
+  /** What the cursor was given as, for errors. */
+  param?: string;
+}
+
+/** Batches of events in order, until the signal aborts or there can be no more. */
+export type EventStream = (signal: AbortSignal) => AsyncIterable<StoredEvent[]>;
+
+/** Reading the log: by the page, or live. */
+export class Streams {
+  constructor(
+    private readonly parts: PlatformParts,
+    private readonly sessions: Sessions,
+    private readonly runs: Runs,
+  ) {}
+
+  async page(
+    tenant: string,
+    session: string,
+    reading: Reading,
+    limit: number,
+  ): Promise<{ events: StoredEvent[]; more: boolean }> {
+    const { after, place } = await this.locate(tenant, session, reading);
+    return this.parts.store.events.page(tenant, session, {
+      ...reading,
+      after,
+      limit,
+      through: place?.end_seq ?? undefined,
+    });
+  }
+
+  /** Undefined if the cursor is at or past the end of the run. */
+  async open(tenant: string, session: string, reading: Reading): Promise<EventStream | undefined> {
+    const { after, place, lastSeq } = await this.locate(tenant, session, reading);
+    if (place?.end_seq && after >= place.end_seq) return undefined;
+    return (signal) => this.follow(tenant, session, { ...reading, after }, Math.max(lastSeq, after), signal);
+  }
+
+  /** The stream of a run that a request has just started, joined or asked for again. */
+  async openStarted(tenant: string, { run, first }: Started, after = 0): Promise<EventStream | undefined> {
+    const reading = { after, deltas: true, run: run.id, param: 'Last-Event-ID' };
+    if (!first) return this.open(tenant, run.session_id, reading);
+    const rest: EventStream = (signal) =>
+      this.follow(tenant, run.session_id, { ...reading, after: first.seq }, first.seq, signal);
+    return async function* (signal) {
+      yield [first];
+      yield* rest(signal);
+    };
+  }
+
+  /** The run once it has ended, or as it stands when the signal aborts. */
+  async settled(tenant: string, started: Started, signal: AbortSignal): Promise<Run> {
+    for await (const _ of (await this.openStarted(tenant, started))?.(signal) ?? []);
+    return this.runs.get(tenant, started.run.session_id, started.run.id);
+  }
+
+  private async locate(
+    tenant: string,
+    session: string,
+    { after, run, param = 'after' }: Reading,
+  ): Promise<{ after: number; lastSeq: number; place?: RunPlace }> {
+    const lastSeq = await this.sessions.seq(tenant, session);
+    const place =
+      run === undefined
+        ? undefined
+        : ((await this.parts.store.runs.place(tenant, session, run)) ?? notFound('run', run));
+    return { lastSeq, place, after: Math.max(notPast(lastSeq, after, param), (place?.seq ?? 1) - 1) };
+  }
+
+  private async *follow(
+    tenant: string,
+    session: string,
+    { after, deltas, run }: Reading,
+    known: number,
+    signal: AbortSignal,
+  ): AsyncGenerator<StoredEvent[]> {
+    for await (const batch of this.parts.feed.follow(tenant, session, { after, known, signal })) {
+      const events = batch.filter((event) => (!run || event.run_id === run) && (deltas || !isDelta(event.type)));
+      if (events.length > 0) yield events;
+      if (run && events.some((event) => event.type === 'agent_end')) return;
+    }
+  }
+}

@@ -1,0 +1,221 @@
+import { advance, canAdvance, fold } from '../core/fold.js';
+import { EMPTY, type SessionState } from '../core/state.js';
+import { Serial } from '../lib/time.js';
+import { type Delta, type Draft, type Event, isDelta, isProgress } from '../protocol/events.js';
+import type { Lease } from '../store/leases.js';
+import type { Store } from '../store/store.js';
+import { patiently } from './patience.js';
+
+/** Deltas after the first are merged over this long, or for as long as the last commit takes. */
+const DELTA_WINDOW_MS = 25;
+
+export class LeaseLost extends Error {}
+
+/** A fold that is kept between a session's leases, so that the next run reads only what is new. */
+export interface Folded {
+  state: SessionState;
+  /** The last seq seen, which is past the state's when the log ends in deltas. */
+  cursor: number;
+  /** Roughly, in bytes. */
+  size: number;
+}
+
+/**
+ * A worker's end of one session's log. It stages two kinds of event. A fact (what the model said, what a tool did)
+ * is committed whatever else has happened. A decision commits only if nothing was appended since it was taken.
+ * Both usually share one commit.
+ */
+export class Journal {
+  folded: Folded;
+  /** Crashes since the session last made progress. */
+  crashes: number;
+  /** Events of others have been read since the last `look`. */
+  hasNews = false;
+  /** Called when events of others have been read. */
+  onNews: () => void = () => {};
+
+  private facts: Draft[] = [];
+  private factBlobs: string[] = [];
+  private decisions: Draft[] = [];
+  private decisionBlobs: string[] = [];
+  /** How many of the facts are being committed, and so must not be added to. */
+  private sending = 0;
+  private staged?: SessionState;
+  private writes = 0;
+  private heard = 0;
+  private deltaTimer?: NodeJS.Timeout;
+  private readonly turns = new Serial();
+  private readonly losing = new AbortController();
+  /** Aborts when this worker may do no more for the session. */
+  readonly lost: AbortSignal = this.losing.signal;
+
+  constructor(
+    private readonly store: Store,
+    readonly lease: Lease,
+    cached?: Folded,
+  ) {
+    this.folded = cached ?? { state: EMPTY, cursor: 0, size: 1 };
+    this.crashes = lease.crashes;
+  }
+
+  /** The state with all that is staged. */
+  get state(): SessionState {
+    this.staged ??= advance(this.folded.state, numbered([...this.facts, ...this.decisions], this.folded.cursor));
+    return this.staged;
+  }
+
+  /** The state to take the next decision on. Decisions that news has overtaken are dropped first. */
+  look(): SessionState {
+    this.lost.throwIfAborted();
+    if (this.hasNews) this.dropDecisions();
+    this.hasNews = false;
+    return this.state;
+  }
+
+  addDecisions(events: Draft[], blobs: string[] = []): void {
+    this.decisions.push(...events);
+    this.decisionBlobs.push(...blobs);
+    this.staged = undefined;
+  }
+
+  addFacts(events: Draft[], blobs: string[] = []): void {
+    this.facts.push(...events);
+    this.factBlobs.push(...blobs);
+    this.staged = undefined;
+  }
+
+  addDelta(delta: Delta): void {
+    const last = this.facts.length > this.sending ? this.facts.at(-1) : undefined;
+    if (last && continues(last, delta)) last.data.delta += delta.data.delta;
+    else this.facts.push(delta);
+    if (!this.deltaTimer) this.flushDeltas();
+  }
+
+  /** Commits the facts. */
+  flush(): Promise<void> {
+    return this.inTurn(async () => {
+      if (this.facts.length > 0) await this.write(false);
+    });
+  }
+
+  /** Commits all that is staged. False: something was appended meanwhile, and only the facts went in. */
+  commit(): Promise<boolean> {
+    clearTimeout(this.deltaTimer);
+    this.deltaTimer = undefined;
+    return this.inTurn(async () => {
+      const current = !this.hasNews && (this.decisions.length === 0 || (await this.write(true)));
+      this.dropDecisions();
+      if (this.facts.length > 0) await this.write(false);
+      return current;
+    });
+  }
+
+  /** Reads what others have appended, if the log is known to be past the cursor. */
+  hear(lastSeq: number): Promise<void> {
+    this.heard = Math.max(this.heard, lastSeq);
+    return this.inTurn(() => this.read(this.heard));
+  }
+
+  lose(reason: unknown = new LeaseLost()): void {
+    clearTimeout(this.deltaTimer);
+    this.losing.abort(reason);
+  }
+
+  private flushDeltas(): void {
+    const timer = setTimeout(async () => {
+      await sent;
+      if (this.deltaTimer !== timer) return;
+      this.deltaTimer = undefined;
+      if (this.facts.length > 0 && !this.lost.aborted) this.flushDeltas();
+    }, DELTA_WINDOW_MS);
+    this.deltaTimer = timer;
+    const sent = this.flush().catch(() => {});
+  }
+
+  private dropDecisions(): void {
+    this.decisions = [];
+    this.decisionBlobs = [];
+    this.staged = undefined;
+  }
+
+  /** After any failure the journal no longer knows the log, so it is given up. */
+  private inTurn<T>(task: () => Promise<T>): Promise<T> {
+    return this.turns.run(async () => {
+      this.lost.throwIfAborted();
+      return task().catch((error: unknown) => {
+        this.lose(error);
+        throw error;
+      });
+    });
+  }
+
+  private async write(withDecisions: boolean): Promise<boolean> {
+    const { tenant, session, epoch } = this.lease;
+    const [facts, factBlobs] = [this.facts.length, this.factBlobs.length];
+    const events = [...this.facts, ...(withDecisions ? this.decisions : [])];
+    const write = {
+      session,
+      events,
+      blobs: [...this.factBlobs, ...(withDecisions ? this.decisionBlobs : [])],
+      expect: withDecisions ? this.folded.cursor : undefined,
+      // The number makes it safe to ask again after a commit of unknown outcome: the log takes each number once.
+      lease: { epoch, write: ++this.writes, ms: this.store.leases.ms },
+    };
+    this.sending = facts;
+    const result = await patiently(() => this.store.append(tenant, write), this.lost);
+    if (result.outcome === 'fenced' || result.outcome === 'missing') throw new LeaseLost();
+    if (result.outcome === 'behind') {
+      this.sending = 0;
+      await this.read(result.lastSeq);
+      return false;
+    }
+
+    const [first] = result.events;
+    await this.read(first ? first.seq - 1 : result.lastSeq);
+    if (first) {
+      const size = result.events.reduce(
+        (sum, event) => sum + (isDelta(event.type) ? 0 : event.data.length),
+        this.folded.size,
+      );
+      this.folded = {
+        state: advance(this.folded.state, numbered(events, first.seq - 1, first.at)),
+        cursor: result.lastSeq,
+        size,
+      };
+    }
+    this.facts.splice(0, facts);
+    this.factBlobs.splice(0, factBlobs);
+    this.sending = 0;
+    this.staged = undefined;
+    if (events.some((event) => isProgress(event.type))) this.crashes = 0;
+    return true;
+  }
+
+  private async read(through: number): Promise<void> {
+    const { state, cursor, size } = this.folded;
+    if (through <= cursor) return;
+    const after = (seq: number): Promise<Event[]> =>
+      patiently(() => this.store.events.toFold(this.lease.tenant, this.lease.session, seq, through), this.lost);
+    const news = await after(cursor);
+    const next = cursor === 0 ? fold(news) : canAdvance(news) ? advance(state, news) : fold(await after(0));
+    this.folded = {
+      state: next,
+      cursor: through,
+      size: news.reduce((sum, event) => sum + JSON.stringify(event.data).length, size),
+    };
+    this.staged = undefined;
+    this.hasNews = true;
+    this.onNews();
+  }
+}
+
+/** Drafts as the events that they become if they follow that seq, without the deltas. */
+function numbered(drafts: Draft[], after: number, at: string = new Date().toISOString()): Event[] {
+  return drafts.flatMap((draft, i) => (isDelta(draft.type) ? [] : [{ ...draft, seq: after + i + 1, at }]));
+}
+
+function continues(last: Draft, next: Delta): last is Delta {
+  if (last.type === 'tool_execution_update' && next.type === last.type) return last.data.call_id === next.data.call_id;
+  if (last.type !== 'message_update' || next.type !== last.type) return false;
+  return last.data.message_id === next.data.message_id && last.data.index === next.data.index;
+}

@@ -1,0 +1,152 @@
+import { LRUCache } from 'lru-cache';
+import { occasionally } from '../lib/log.js';
+import { every, type Routine, within } from '../lib/time.js';
+import { MIB } from '../protocol/limits.js';
+import { Driver } from './driver.js';
+import type { WorkerParts } from './hold.js';
+import type { Folded } from './journal.js';
+import { admitSuspects, SUSPECT } from './probation.js';
+
+const FOLD_CACHE_BYTES = 64 * MIB;
+const LONGEST_SWEEP_PAUSE_MS = 500;
+const STEP_PATIENCE_MS = 25_000;
+const ABANDON_PATIENCE_MS = 2000;
+const ANY_CRASHES = 2_147_483_647;
+
+/** A session that this worker is claiming or driving. */
+interface Slot {
+  driver?: Driver;
+  crashes: number;
+  /** A wake-up came meanwhile, perhaps just after the driver let go. */
+  again: boolean;
+  freed?: Promise<void>;
+}
+
+export interface WorkerOptions {
+  concurrency: number;
+  /** Queues a session for any worker. */
+  wake(session: string): void;
+}
+
+/** Takes sessions that have work, from the queue or by sweeping the database, and keeps their leases. */
+export class Worker {
+  private readonly slots = new Map<string, Slot>();
+  private readonly waiting: (() => void)[] = [];
+  private readonly folds = new LRUCache<string, Folded>({
+    max: 10_000,
+    maxSize: FOLD_CACHE_BYTES,
+    sizeCalculation: (folded) => folded.size,
+  });
+  private readonly sweeper: Routine;
+  private readonly renewer: Routine;
+  private readonly warn: (error: unknown) => void;
+  private stopping = false;
+
+  constructor(
+    private readonly parts: WorkerParts,
+    private readonly options: WorkerOptions,
+  ) {
+    const quarter = parts.store.leases.ms / 4;
+    this.warn = occasionally(parts.log, 'the worker cannot reach the database');
+    this.renewer = every(quarter, () => this.renew(), this.warn);
+    this.sweeper = every(Math.min(quarter, LONGEST_SWEEP_PAUSE_MS), () => this.sweep(), this.warn);
+  }
+
+  /** A job from the queue. While all slots are taken it waits, which leaves further jobs to other workers. */
+  async offer(session: string): Promise<void> {
+    while (this.free <= 0 && !this.slots.has(session) && !this.stopping) {
+      await new Promise<void>((resolve) => this.waiting.push(resolve));
+    }
+    if (this.stopping) return this.options.wake(session);
+    await this.take(session, SUSPECT - 1);
+  }
+
+  /** Something was appended to a session. If it is ours, it may be a cancel. */
+  hear(session: string, lastSeq: number): void {
+    this.slots
+      .get(session)
+      ?.driver?.journal.hear(lastSeq)
+      .catch(() => {});
+  }
+
+  /** A session has been deleted. */
+  forget(session: string): void {
+    this.slots.get(session)?.driver?.journal.lose();
+    this.folds.delete(session);
+    this.parts.workspaces.drop(session);
+  }
+
+  /** Lets each step in progress finish, and hands the sessions on. */
+  async stop(patienceMs: number = STEP_PATIENCE_MS): Promise<void> {
+    this.stopping = true;
+    for (const resume of this.waiting.splice(0)) resume();
+    for (const driver of this.drivers()) driver.handOver();
+    const freed = Promise.all([this.sweeper.stop(), ...[...this.slots.values()].map((slot) => slot.freed)]);
+    if (!(await within(patienceMs, freed))) {
+      for (const driver of this.drivers()) driver.abandonStep();
+      await within(ABANDON_PATIENCE_MS, freed);
+    }
+    for (const driver of this.drivers()) driver.journal.lose();
+    await this.renewer.stop();
+  }
+
+  private get free(): number {
+    return this.options.concurrency - this.slots.size;
+  }
+
+  private drivers(): Driver[] {
+    return [...this.slots.values()].flatMap((slot) => slot.driver ?? []);
+  }
+
+  /** Resolves once the lease has been tried for. The driving goes on by itself. */
+  private take(session: string, crashes: number): Promise<void> {
+    const taken = this.slots.get(session);
+    if (taken) taken.again = true;
+    if (taken || this.free <= 0 || this.stopping) return Promise.resolve();
+    const slot: Slot = { crashes, again: false };
+    this.slots.set(session, slot);
+    return new Promise((claimed) => {
+      slot.freed = this.occupy(session, slot, claimed).finally(() => {
+        this.slots.delete(session);
+        if (slot.again || this.stopping) this.options.wake(session);
+        this.waiting.shift()?.();
+      });
+    });
+  }
+
+  private async occupy(session: string, slot: Slot, claimed: () => void): Promise<void> {
+    const lease = await this.parts.store.leases.claim(session, slot.crashes).catch(this.warn);
+    claimed();
+    if (!lease) return;
+    const driver = new Driver(this.parts, lease, this.folds.get(session));
+    slot.driver = driver;
+    if (this.stopping) driver.handOver();
+    if (await driver.drive()) this.folds.set(session, driver.journal.folded);
+    else this.folds.delete(session);
+  }
+
+  /** Finds what the queue cannot tell of: dead workers' sessions, waits that are over, and jobs that were lost. */
+  private async sweep(): Promise<void> {
+    const { leases } = this.parts.store;
+    if (this.free <= 0) return;
+    const held = [...this.slots.keys()];
+    const [plain, suspects] = await Promise.all([
+      leases.due(this.free, 0, SUSPECT, held),
+      leases.due(64, SUSPECT, ANY_CRASHES, held),
+    ]);
+    const running = [...this.slots.values()].map((slot) => slot.driver?.journal.crashes ?? slot.crashes);
+    const admitted = [...admitSuspects(suspects, running), ...plain].filter(({ session }) => !this.slots.has(session));
+    await Promise.all(admitted.map(({ session, crashes }) => this.take(session, crashes)));
+  }
+
+  private async renew(): Promise<void> {
+    const journals = this.drivers().map((driver) => driver.journal);
+    if (journals.length === 0) return;
+    const lastSeqs = await this.parts.store.leases.renew(journals.map((journal) => journal.lease));
+    for (const journal of journals) {
+      const lastSeq = lastSeqs.get(journal.lease.session);
+      if (lastSeq === undefined) journal.lose();
+      else journal.hear(lastSeq).catch(() => {});
+    }
+  }
+}
