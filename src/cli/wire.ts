@@ -1,11 +1,10 @@
-import type { AddressInfo } from 'node:net';
 import { join } from 'node:path';
 import { buildApp } from '../api/app.js';
+import { listen } from '../api/listen.js';
 import type { Health } from '../api/routes/health.js';
 import { identity } from '../capabilities/prompt/index.js';
 import { workspaceTools } from '../capabilities/workspace/index.js';
 import { Sealer } from '../lib/crypto.js';
-import { codeOf, messageOf, SetupError } from '../lib/errors.js';
 import { newId } from '../lib/ids.js';
 import { createLog, type Log, occasionally } from '../lib/log.js';
 import { within } from '../lib/time.js';
@@ -25,7 +24,7 @@ import { DataFolder } from './data-folder.js';
 import { checkSecretKey, loadModels, migrateWhenUp, startOwnDatabase } from './prepare.js';
 import type { Settings } from './settings.js';
 
-const REQUEST_PATIENCE_MS = 3000;
+const CLOSE_PATIENCE_MS = 3000;
 
 /** One running process. */
 export interface Service {
@@ -86,7 +85,7 @@ async function assemble(
   };
 
   const store = new Store({ url: databaseUrl, leaseMs, bucket, onCommit: announce });
-  onStop(() => within(REQUEST_PATIENCE_MS, store.close()));
+  onStop(() => within(CLOSE_PATIENCE_MS, store.close()));
   const sealer = new Sealer(settings.REPRISE_SECRET_KEY ?? folder.secret('secret-key'));
   await checkSecretKey(store, sealer);
   const queue = { databaseUrl, redisUrl, name: await store.installation.settle('name', newId('reprise')) };
@@ -116,9 +115,8 @@ async function assemble(
     role === 'worker'
       ? undefined
       : { platform, adminKey: settings.REPRISE_ADMIN_KEY ?? folder.secret('admin-key', 'ra_') };
-  const app = await buildApp({ log, health, api });
-  onStop(async () => (await within(REQUEST_PATIENCE_MS, app.close())) || app.server.closeAllConnections());
-  const url = await listen(app, settings);
+  const { url, close } = await listen(await buildApp({ log, health, api }), settings.HOST, settings.PORT);
+  onStop(close);
 
   if (workspaces) {
     const parts = { store, models, workspaces, log, capabilities: [identity, workspaceTools] };
@@ -147,22 +145,4 @@ async function openWorkspaces(
     say,
   });
   return new WorkspacePool(driver, scratch);
-}
-
-async function listen(
-  app: Awaited<ReturnType<typeof buildApp>>,
-  { HOST: host, PORT: port }: Settings,
-): Promise<string> {
-  await app.ready();
-  await new Promise<void>((resolve, reject) =>
-    app.server.once('error', reject).listen({ host, port, backlog: 4096 }, resolve),
-  ).catch((error: unknown) => {
-    if (codeOf(error) === 'EADDRINUSE')
-      throw new SetupError(`PORT: ${port} is in use on ${host}. Stop what listens there, or set another PORT.`);
-    throw new SetupError(
-      `HOST and PORT: cannot listen on ${host}:${port} (${messageOf(error)}). Set an address of this machine.`,
-    );
-  });
-  const shown = host === '0.0.0.0' || host === '::' ? '127.0.0.1' : host;
-  return `http://${shown.includes(':') ? `[${shown}]` : shown}:${(app.server.address() as AddressInfo).port}`;
 }

@@ -89,12 +89,10 @@ async function onPostgres({ databaseUrl, onError }: JobsOptions): Promise<Backen
     keepAlive: true,
     connectionTimeoutMillis: 10_000,
     idleTimeoutMillis: 300_000,
-  });
-  pool.on('error', onError).on('connect', (client) => {
-    client.on('error', () => {});
     // A job need not survive a crash of the database, so its commit does not wait for the disk.
-    client.query('set search_path = bullmq; set synchronous_commit = off').catch(onError);
+    onConnect: (client) => client.query('set search_path = bullmq; set synchronous_commit = off'),
   });
+  pool.on('error', onError).on('connect', (client) => client.on('error', () => {}));
   const client = await pool.connect();
   await runMigrations(client).finally(() => client.release());
   return {

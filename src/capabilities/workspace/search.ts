@@ -14,7 +14,7 @@ export const glob: Tool = defineTool({
   parameters: z.strictObject({ pattern: Pattern }),
   async run({ pattern }, scope) {
     const relative = pattern.replace(/^(\/workspace|\.)\//, '');
-    const script = `${find('.', relative, "'(' -type f -o -type l ')'")} | ${matching(`^\\./${globToRegex(relative)}$`)} | sort | head -n ${MAX_LINES + 1}`;
+    const script = `${find('.', relative, '! -type d')} | ${matching(`^\\./${globToRegex(relative)}$`)} | sort | head -n ${MAX_LINES + 1}`;
     const ran = await runScript(scope, script);
     return ran.status === 0
       ? ok(listed(ran) || 'No files match. For any depth, begin the pattern with **/.')
@@ -34,11 +34,13 @@ export const grep: Tool = defineTool({
   }),
   async run({ pattern, path = '.', glob }, scope) {
     const filter = glob ? ` | ${matching(`(^|/)${globToRegex(glob)}$`)}` : '';
+    // /dev/null makes grep name the file even when there is only one. The emulated grep knows neither -H nor -I.
+    const options = scope.sandboxKind.driver === 'emulated' ? '-nP' : '-nIP';
     const script = `p=${shellQuote(pattern)}; f=${pathWord(path)}
 [ -e "$f" ] || { echo "There is no file or folder $f."; exit 1; }
 [ -d "$f" ] && f=\${f%/}/
 echo | grep -P -e "$p" >/dev/null; [ $? -lt 2 ] || exit 1
-${find('"$f"', `${path} ${glob}`, '-type f')}${filter} | sort | tr '\\n' '\\0' | xargs -0 -r grep -nHIP -e "$p" 2>/dev/null | head -n ${MAX_LINES + 1} | cut -c 1-1000`;
+${find('"$f"', `${path} ${glob}`, '-type f')}${filter} | sort | tr '\\n' '\\0' | xargs -0 -r grep ${options} -e "$p" /dev/null 2>/dev/null | head -n ${MAX_LINES + 1} | cut -c 1-1000`;
     const ran = await runScript(scope, script);
     return ran.status === 0 ? ok(listed(ran) || 'No matches.') : failureOf(ran);
   },

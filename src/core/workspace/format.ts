@@ -40,7 +40,8 @@ export function encodeListing(listing: Listing): Buffer {
 /** With `distrust`, for a listing that came from outside, a shape or a name that we would not write throws. */
 export function decodeListing(bytes: Buffer, home: Pack, distrust = false): Listing {
   const value: StoredListing = JSON.parse(bytes.toString());
-  const stored = distrust ? StoredListing.parse(value) : value;
+  const stored = distrust ? StoredListing.safeParse(value).data : value;
+  if (!stored) throw new Error('a checkpoint has a name or a shape that no folder can have');
   if (stored.v !== VERSION) throw new Error(`a checkpoint has format ${stored.v}, which needs a newer Reprise`);
   const packs = [home, ...stored.packs.map((id) => ({ id }))];
   const ref = (index: number, offset: number, length: number): Ref => {

@@ -47,7 +47,7 @@ export function messagesReader(reply: ReplyBuilder): (event: JsonObject) => bool
     uncached = count(usage.input_tokens) || uncached;
     reply.tokens = {
       input: uncached + cached + written,
-      output: count(usage.output_tokens) || reply.tokens.output,
+      output: count(usage.output_tokens ?? reply.tokens.output),
       cached,
       written,
     };

@@ -29,11 +29,13 @@ const SHARED_ETC = [
 const CPU_SECONDS = 3600;
 
 /**
- * The sandbox's first process, which commands cannot signal. It reads orders from the worker. Each command is a job
+ * The sandbox's first process, which commands cannot signal. It closes whatever descriptors it has inherited, and
+ * reads orders from the worker. Each command is a job
  * with a process group of its own, whose output ends with a mark and the exit code. Commands can forge both, which
  * misleads only their own session.
  */
 const SUPERVISOR = `
+for fd in /proc/self/fd/*; do fd=\${fd##*/}; (( fd > 2 )) && exec {fd}>&-; done
 echo ready
 exec >/dev/null 2>&1
 set -m

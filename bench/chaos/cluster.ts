@@ -1,0 +1,135 @@
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { removeTree } from '../../src/sandbox/disk/home.js';
+import type { ScriptedModel } from '../../test/support/model.js';
+import {
+  end,
+  freePort,
+  isRunning,
+  KEYS,
+  launch,
+  type Process,
+  startPostgres,
+  startRedis,
+  tempFolder,
+} from '../../test/support/servers.js';
+
+export const LEASE_MS = 2000;
+
+interface Member {
+  role: 'api' | 'worker';
+  env: Record<string, string>;
+  process?: Process;
+  /** A fault is under way. */
+  busy: boolean;
+}
+
+export interface Fault {
+  name: string;
+  weight: number;
+  /** Undefined if it cannot strike now. Resolves when the victim is back. */
+  strike(pick: number): Promise<void> | undefined;
+}
+
+/** Two API nodes and three workers that share a PostgreSQL, perhaps a Redis, and no disk. */
+export async function startCluster(model: ScriptedModel, withRedis: boolean, settings: Record<string, string>) {
+  const folder = tempFolder();
+  const postgres = await startPostgres();
+  const redis = withRedis ? await startRedis() : undefined;
+  const shared = {
+    ...KEYS,
+    ...settings,
+    DATABASE_URL: postgres.url,
+    REDIS_URL: redis?.url ?? '',
+    REPRISE_MODELS: model.writeConfig(folder),
+    REPRISE_LEASE_MS: `${LEASE_MS}`,
+  };
+  const members: Member[] = [];
+  for (const role of ['api', 'api', 'worker', 'worker', 'worker'] as const) {
+    members.push({
+      role,
+      busy: false,
+      env: { ...shared, PORT: `${await freePort()}`, REPRISE_DATA_DIR: join(folder, `${members.length}`) },
+    });
+  }
+  /** What a process said as it ended without being asked to. */
+  const deaths: string[] = [];
+
+  async function bringUp(member: Member) {
+    // A start that meets a database outage may fail. A supervisor would try again too.
+    for (let tries = 0; !member.process || !isRunning(member.process); tries++) {
+      if (tries === 5) throw new Error(`a process does not start:\n${member.process?.output}`);
+      member.process = await launch(member.env, member.role);
+    }
+    const { process } = member;
+    process.once('exit', () => member.busy || deaths.push(process.output.slice(-2000)));
+  }
+  await Promise.all(members.map(bringUp));
+
+  const onMember = (role: Member['role'], harm: (process: Process) => Promise<unknown>) => (pick: number) => {
+    const able = members.filter((member) => member.role === role && !member.busy);
+    const member = able[Math.floor(pick * able.length)];
+    if (!member?.process || able.length < 2) return undefined;
+    member.busy = true;
+    return harm(member.process).then(async () => {
+      await bringUp(member);
+      member.busy = false;
+    });
+  };
+  const freeze = async (process: Process) => {
+    process.kill('SIGSTOP');
+    await sleep(LEASE_MS * 1.6);
+    process.kill('SIGCONT');
+  };
+  const oneAtATime = (harm: () => Promise<unknown>) => {
+    let busy = false;
+    return () => {
+      if (busy) return undefined;
+      busy = true;
+      return harm()
+        .then(() => sleep(LEASE_MS))
+        .then(() => {
+          busy = false;
+        });
+    };
+  };
+  const crashPostgres = async () => {
+    postgres.crash();
+    await sleep(300);
+    await postgres.back();
+  };
+  const faults: Fault[] = [
+    { name: 'worker killed', weight: 5, strike: onMember('worker', (process) => end(process, 'SIGKILL')) },
+    { name: 'worker frozen', weight: 4, strike: onMember('worker', freeze) },
+    { name: 'worker stopped', weight: 2, strike: onMember('worker', (process) => end(process, 'SIGTERM')) },
+    { name: 'API killed', weight: 3, strike: onMember('api', (process) => end(process, 'SIGKILL')) },
+    { name: 'API frozen', weight: 2, strike: onMember('api', freeze) },
+    { name: 'PostgreSQL crashed', weight: 2, strike: oneAtATime(crashPostgres) },
+    ...(redis
+      ? [
+          {
+            name: 'Redis emptied',
+            weight: 2,
+            strike: oneAtATime(() =>
+              redis
+                .stop()
+                .then(() => sleep(700))
+                .then(redis.start),
+            ),
+          },
+        ]
+      : []),
+  ];
+
+  return {
+    faults,
+    deaths,
+    urls: members.filter(({ role }) => role === 'api').map(({ env }) => `http://127.0.0.1:${env.PORT}`),
+    async stop() {
+      for (const member of members) member.busy = true;
+      await Promise.all(members.map(({ process }) => process && end(process, 'SIGTERM')));
+      await Promise.all([postgres.stop(), redis?.stop()]);
+      await removeTree(folder);
+    },
+  };
+}

@@ -1,0 +1,121 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Client, type Seen, Session } from '../../test/support/client.js';
+import { faultsOf } from '../../test/support/invariants.js';
+import type { Workload } from './workloads.js';
+
+const REQUEST_MS = 5000;
+const STUCK_MS = 120_000;
+
+export interface Tally {
+  runs: number;
+  events: number;
+  recoveries: number;
+  /** Runs that ended otherwise than as completed. */
+  failed: number;
+  lost: number;
+  repeated: number;
+  doubled: number;
+  stuck: number;
+  faults: string[];
+}
+
+/** One client with one session. It behaves as the docs say: it retries with an Idempotency-Key, and resumes by seq. */
+export class User {
+  private readonly seen: Seen[] = [];
+  private readonly acknowledged = new Map<string, string>();
+  private readonly done = new AbortController();
+  private id = '';
+  private node = 0;
+
+  constructor(
+    private readonly name: string,
+    private readonly workload: Workload,
+    private readonly urls: string[],
+    private readonly key: string,
+  ) {}
+
+  async work(stopped: AbortSignal, kind: string) {
+    this.id = (await this.post('/v1/sessions', { agent: this.workload.agent, files: { ledger: '' } }, this.name)).id;
+    const reading = this.read();
+    for (let n = 0; !stopped.aborted; n++) {
+      const tag = `${this.name}r${n}`;
+      const run = await this.post(`/v1/sessions/${this.id}/runs`, { input: `${kind} ${tag}` }, tag);
+      this.acknowledged.set(run.id, tag);
+      const hasEnded = () => this.seen.findLast((event) => event.type === 'agent_end')?.run_id === run.id;
+      for (const began = Date.now(); !hasEnded() && Date.now() - began < STUCK_MS; ) await sleep(100);
+      if (!hasEnded()) break;
+    }
+    this.done.abort();
+    await reading;
+  }
+
+  /** Compares what was seen live with the log as it stands at the end. */
+  async tally(): Promise<Tally> {
+    const session = this.session();
+    const log = await session.events();
+    const ends = new Map(
+      log.flatMap((event) => (event.type === 'agent_end' ? [[event.run_id, event.data.status]] : [])),
+    );
+    const started = log.filter((event) => event.type === 'input_received').map((event) => event.run_id);
+    const completed = [...this.acknowledged].flatMap(([id, tag]) => (ends.get(id) === 'completed' ? [tag] : []));
+    const { happened, owed } = await this.workload.effects(session, log, completed);
+    const [live, stored] = [this.seen, log].map((events) => new Set(events.map((event) => JSON.stringify(event)))) as [
+      Set<string>,
+      Set<string>,
+    ];
+    const missing = <T>(wanted: Iterable<T>, from: Set<T>) => [...wanted].filter((item) => !from.has(item)).length;
+    return {
+      runs: started.length,
+      events: log.length,
+      recoveries: log.filter((event) => event.type === 'run_recovered').length,
+      failed: ends.size - completed.length,
+      lost:
+        missing(live, stored) +
+        missing(stored, live) +
+        missing(this.acknowledged.keys(), new Set(started)) +
+        missing(owed, new Set(happened)),
+      repeated: this.seen.length - new Set(this.seen.map((event) => event.seq)).size,
+      doubled: happened.length - new Set(happened).size + missing(started, new Set(this.acknowledged.keys())),
+      stuck: missing(started, new Set(ends.keys())),
+      faults: faultsOf(log).map((fault) => `${this.id}: ${fault}`),
+    };
+  }
+
+  private session() {
+    return new Session(new Client(this.urls[this.node++ % this.urls.length] ?? '', this.key), this.id);
+  }
+
+  private async post(path: string, body: object, key: string) {
+    for (const began = Date.now(); Date.now() - began < STUCK_MS; await sleep(100)) {
+      const send = async () => {
+        const response = await this.session().api.send(
+          'POST',
+          path,
+          body,
+          { 'idempotency-key': key },
+          AbortSignal.timeout(REQUEST_MS),
+        );
+        return { status: response.status, answer: (await response.json()) as { id: string } };
+      };
+      const { status = 503, answer } = (await send().catch(() => undefined)) ?? {};
+      if (answer && status < 300) return answer;
+      if (status !== 503) throw new Error(`POST ${path} gave ${status}: ${JSON.stringify(answer)}`);
+    }
+    throw new Error(`POST ${path} was never answered`);
+  }
+
+  /** Drops its connection every few seconds, besides whenever a fault does. */
+  private async read() {
+    while (!this.done.signal.aborted) {
+      const connection = new AbortController();
+      const timer = setTimeout(() => connection.abort(), 2000 + (this.seen.length % 7) * 300);
+      try {
+        for await (const event of this.session().follow(this.seen.at(-1)?.seq, connection.signal))
+          this.seen.push(event);
+      } catch {
+        await sleep(50);
+      }
+      clearTimeout(timer);
+    }
+  }
+}

@@ -1,0 +1,20 @@
+export async function timed(work: () => unknown) {
+  const began = performance.now();
+  await work();
+  return performance.now() - began;
+}
+
+export const quantile = (values: number[], q: number) =>
+  values.toSorted((a, b) => a - b)[Math.floor((values.length - 1) * q)] ?? Number.NaN;
+
+export async function median(times: number, measure: (i: number) => Promise<number>) {
+  const values: number[] = [];
+  for (let i = 0; i < times; i++) values.push(await measure(i));
+  return quantile(values, 0.5);
+}
+
+export function report(what: string, value: number, unit: string, most?: number) {
+  const verdict = most === undefined ? '' : value <= most ? `  (target ${most})` : `  MISSES the target of ${most}`;
+  console.log(`${what}: ${Number(value.toPrecision(3))} ${unit}${verdict}`);
+  if (most !== undefined && !(value <= most)) process.exitCode = 1;
+}

@@ -1,0 +1,98 @@
+import { execFileSync } from 'node:child_process';
+import { readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Checkpoint } from '../src/protocol/files.js';
+import { migrate } from '../src/store/migrate.js';
+import { Store } from '../src/store/store.js';
+import { exec, openPool } from '../test/support/sandboxes.js';
+import { median, report, timed } from './measure.js';
+
+const LIMITS = { memoryMb: 4096, cpus: 2 };
+
+/** Folders of 25 files, each about 4 KB of different text. */
+const makeFiles = (count: number) =>
+  `mkdir -p $(seq -f d%g 0 ${count / 25 - 1}); awk 'BEGIN { for (i = 0; i < ${count}; i++) { f = "d" int(i / 25) "/f" i; for (j = 0; j < 100; j++) print "const value" j " = compute(" rand() ", " i ");" > f; close(f) } }'`;
+
+export async function checkpoints(url: string) {
+  await migrate(url);
+  const stores: Store[] = [];
+  const coldBlobs = () => {
+    stores.push(new Store({ url, leaseMs: 10_000, onCommit() {} }));
+    return (stores.at(-1) as Store).blobs.of('bench');
+  };
+  const pool = await openPool('bubblewrap');
+
+  async function withFiles(script: string) {
+    const workspace = pool.hold(crypto.randomUUID(), 1, coldBlobs());
+    const sandbox = await workspace.open(null, LIMITS);
+    await exec(sandbox, script, { timeoutMs: 300_000 });
+    return { workspace, sandbox };
+  }
+
+  let large: Checkpoint = null;
+  for (const [count, most] of [
+    [50, 10],
+    [20_000, 300],
+  ] as const) {
+    const { workspace, sandbox } = await withFiles(makeFiles(count));
+    large = (await workspace.save()).checkpoint;
+    const change = (i: number) => exec(sandbox, `echo ${i} >> d0/f0`).then(() => timed(() => workspace.save()));
+    report(`checkpoint of ${count} files with one changed`, await median(21, change), 'ms', most);
+    if (count === 50) workspace.release(false);
+  }
+
+  const source = join(pool.folder, readdirSync(pool.folder).findLast((name) => name.startsWith('ws_')) ?? '', 'files');
+  const ratios = async (i: number) => {
+    execFileSync('sync');
+    const copying = await timed(() => execFileSync('cp', ['-a', source, join(pool.folder, `copy-${i}`)]));
+    execFileSync('sync');
+    const workspace = pool.hold(`restored-${i}`, 1, coldBlobs());
+    const restoring = await timed(() => workspace.open(large, LIMITS));
+    workspace.release(true);
+    console.log(`  restore ${restoring.toFixed(0)} ms, cp -a ${copying.toFixed(0)} ms`);
+    return restoring / copying;
+  };
+  report('restore of 20000 files from PostgreSQL', await median(3, ratios), 'times cp -a', 3);
+
+  for (const megabytes of [200, 1000]) {
+    const { workspace } = await withFiles(`head -c ${megabytes}M /dev/urandom > big`);
+    let peak = 0;
+    const watch = setInterval(() => {
+      peak = Math.max(peak, process.memoryUsage.rss());
+    }, 20);
+    const { checkpoint } = await workspace.save();
+    workspace.release(false);
+    const restored = pool.hold('big', 1, (stores.at(-1) as Store).blobs.of('bench'));
+    await restored.open(checkpoint, LIMITS);
+    restored.release(false);
+    clearInterval(watch);
+    await stores.pop()?.close();
+    report(`peak memory saving and restoring one file of ${megabytes} MB`, peak / 2 ** 20, 'MB');
+  }
+  await Promise.all([pool.close(), ...stores.map((store) => store.close())]);
+}
+
+export async function sandboxes() {
+  const pool = await openPool('bubblewrap');
+  const available = () => Number(/MemAvailable: +(\d+)/.exec(readFileSync('/proc/meminfo', 'utf8'))?.[1]) / 1024;
+  const first = async (i: number) => {
+    const workspace = pool.hold(`${i}`, 1, undefined as never);
+    const ms = await timed(async () => exec(await workspace.open(null, LIMITS), 'true'));
+    workspace.release(true);
+    return ms;
+  };
+  const before = available();
+  report(
+    `first command in a new sandbox (${pool.kind.limits})`,
+    await median(200, (i) => sleep(20).then(() => first(i))),
+    'ms',
+    50,
+  );
+  report('memory for each of 200 warm sandboxes', (before - available()) / 200, 'MB');
+  const warm = pool.hold('0', 2, undefined as never);
+  const sandbox = await warm.open(null, LIMITS);
+  report('a later command', await median(201, () => timed(() => exec(sandbox, 'true'))), 'ms');
+  warm.release(false);
+  await pool.close();
+}

@@ -1,0 +1,102 @@
+import { readFileSync } from 'node:fs';
+import { expect, test } from 'vitest';
+import { parse } from 'yaml';
+import { Client } from '../support/client.js';
+import { ADMIN_KEY } from '../support/servers.js';
+import { useWorld } from '../support/world.js';
+
+const w = useWorld();
+const { paths } = parse(readFileSync('openapi.yaml', 'utf8'));
+const routes = Object.entries<object>(paths).flatMap(([path, methods]) =>
+  Object.keys(methods).map((method) => [method.toUpperCase(), path] as const),
+);
+
+/** Bodies that are valid, so that a refusal is not merely a 400. A new route with required fields needs one here. */
+const BODIES: Record<string, unknown> = {
+  'POST /v1/sessions/{id}/runs': { input: 'x' },
+  'POST /v1/sessions/{id}/rewind': { to: 1 },
+};
+
+/** One of everything, by the start of the path that names it. A new kind of object needs one here. */
+async function possessions() {
+  const agent = await w.api.post('/v1/agents', { name: 'private-agent' });
+  const session = await w.api.session(agent.id, { title: 'private-title' });
+  const run = await session.run([{ type: 'file', path: 'private.txt', data: 'aGk=' }]);
+  const [received] = await session.events('input_received');
+  const ids: Record<string, string> = {
+    'agents/{id}': agent.id,
+    'sessions/{id}': session.id,
+    'runs/{run}': run.id,
+    'blobs/{blob}': received?.data.content[0].blob_id,
+    'files/{path}': 'private.txt',
+    'tenants/{id}': w.api.tenant,
+    'keys/{id}': 'key_any',
+  };
+  const fill = (path: string) =>
+    path.replace(
+      /(\w+)\/\{\w+\}/g,
+      (part, kind) => `${kind}/${ids[part] ?? expect.unreachable(`no object for ${part}`)}`,
+    );
+  return { session, fill };
+}
+
+test('every route in openapi.yaml refuses a request without a valid key', async () => {
+  const { fill } = await possessions();
+  expect(routes.length).toBeGreaterThan(30);
+  for (const [method, path] of routes.filter(([, path]) => !/^\/(healthz|readyz)$/.test(path))) {
+    expect((await fetch(w.api.url + fill(path), { method })).status, `${method} ${path}`).toBe(401);
+    expect(await new Client(w.api.url, 'rk_wrong').error(method, fill(path)), `${method} ${path}`).toMatchObject({
+      status: 401,
+      code: 'unauthorized',
+    });
+    const wrongKind = path.startsWith('/v1/admin') ? w.api : new Client(w.api.url, ADMIN_KEY);
+    expect((await wrongKind.send(method, fill(path))).status, `${method} ${path}`).toBe(403);
+  }
+});
+
+test("every route in openapi.yaml treats another tenant's id exactly as an unknown one, and no list shows it", async () => {
+  const { session, fill } = await possessions();
+  const log = await session.events();
+  const stranger = await w.stranger();
+  for (const [method, path] of routes.filter(([, path]) => path.startsWith('/v1') && !path.startsWith('/v1/admin'))) {
+    const name = `${method} ${path}`;
+    if (path.includes('{')) {
+      const anonymous = (text: string) => text.replace(/(_[0-9a-z]{25})[0-9a-z]+/g, '$1');
+      const theirs = await stranger.error(method, fill(path), BODIES[name]);
+      const unknown = await stranger.error(method, anonymous(fill(path)), BODIES[name]);
+      expect([theirs.status, anonymous(theirs.message)], name).toEqual([404, unknown.message]);
+    } else if (method === 'GET') expect(JSON.stringify(await stranger.get(path)), name).not.toContain('private');
+  }
+  expect(await stranger.error('POST', '/v1/sessions', { agent: 'private-agent' })).toMatchObject({ status: 404 });
+  expect(await session.events()).toEqual(log);
+});
+
+test('a key is stored hashed, shown once, and stops working on every node when revoked', async () => {
+  const admin = new Client(w.api.url, ADMIN_KEY);
+  const make = () => admin.post(`/v1/admin/tenants/${w.api.tenant}/keys`, { name: 'ci' }, { 'idempotency-key': 'k' });
+  const { id, key } = await make();
+  expect(await make()).toMatchObject({ id, key });
+  const stored = [
+    await w.sql('select * from keys'),
+    await w.sql('select * from idempotency_keys'),
+    await admin.get(`/v1/admin/tenants/${w.api.tenant}/keys`),
+  ];
+  expect(JSON.stringify(stored)).not.toContain(key);
+  const elsewhere = new Client((await w.node('api')).url, key);
+  await elsewhere.get('/v1/models');
+  await admin.ok('DELETE', `/v1/admin/keys/${id}`);
+  await expect.poll(async () => (await elsewhere.send('GET', '/v1/models')).status).toBe(401);
+});
+
+test('deleting a tenant deletes all that it has', async () => {
+  const { session } = await possessions();
+  const admin = new Client(w.api.url, ADMIN_KEY);
+  expect(await admin.json('PATCH', `/v1/admin/tenants/${w.api.tenant}`, { name: 'leaving' })).toMatchObject({
+    name: 'leaving',
+  });
+  await admin.ok('DELETE', `/v1/admin/tenants/${w.api.tenant}`);
+  expect(await w.api.error('GET', session.path)).toMatchObject({ status: 401 });
+  expect(await w.sql('select seq from events where session_id = $1', session.id)).toEqual([]);
+  await w.service.store.blobs.collect(0);
+  expect(await w.sql('select id from blobs where tenant_id = $1', w.api.tenant)).toEqual([]);
+});

@@ -1,0 +1,129 @@
+// Workers are real processes here, each with a disk of its own, and they really die.
+import { expect, test } from 'vitest';
+import { bash, inOrder, latch, never, turns } from '../support/model.js';
+import { end, isRunning, until } from '../support/servers.js';
+import { expectSound, sandboxTest, useWorld } from '../support/world.js';
+
+const w = useWorld({ role: 'api', env: { REPRISE_LEASE_MS: '1000' } });
+
+sandboxTest(
+  'after kill -9 a half-streamed message is asked again, and a cut command leaves its writes once',
+  async () => {
+    const { opened, open } = latch();
+    w.model.script = inOrder(
+      { say: ['half', never] },
+      { say: [opened], calls: [bash('echo a >> f; echo midway; sleep 1; echo b >> f')] },
+    );
+    const session = await w.api.session();
+    const run = await session.start('go');
+    for (const moment of ['half', 'midway']) {
+      const worker = await w.process('worker');
+      await session.sees(moment);
+      await end(worker, 'SIGKILL');
+      open();
+    }
+    await w.process('worker');
+    expect(await session.ended(run)).toMatchObject({ status: 'completed' });
+    expect(await session.file('f')).toBe('a\nb\n');
+    expect((await session.events('run_recovered')).map(({ data }) => data.crashes)).toEqual([1, 1]);
+    expect((await session.events('tool_execution_start')).map(({ data }) => data.attempt)).toEqual([1, 2]);
+    expect(w.model.last.source).not.toContain('half');
+    await expectSound(session);
+  },
+);
+
+test('a frozen worker that wakes up changes nothing, and goes on to serve', async () => {
+  const { opened, open } = latch();
+  w.model.script = inOrder({ say: ['stale', opened], calls: [bash('touch stale')] });
+  const [session, sleeper] = [await w.api.session(), await w.process('worker')];
+  const run = await session.start('go');
+  await session.sees('stale');
+  sleeper.kill('SIGSTOP');
+  open();
+  const successor = await w.node('worker');
+  await session.ended(run);
+  await successor.stop();
+  const log = await session.events();
+  sleeper.kill('SIGCONT');
+  expect(await (await w.api.session()).run('other')).toMatchObject({ status: 'completed' });
+  expect([await session.events(), await session.files()]).toEqual([log, []]);
+});
+
+sandboxTest('SIGTERM lets the command finish and hands the session on, which is no crash', async () => {
+  w.model.script = turns(bash('echo began; sleep 0.5; echo a >> f'), bash('echo b >> f'));
+  const [session, worker] = [await w.api.session(), await w.process('worker')];
+  const run = await session.start('go');
+  await session.sees('began\n');
+  await end(worker, 'SIGTERM');
+  expect([worker.exitCode, await session.file('f'), w.model.asked.length]).toEqual([0, 'a\n', 1]);
+  await w.node('worker');
+  await session.ended(run);
+  expect([await session.file('f'), await session.events('run_recovered')]).toEqual(['a\nb\n', []]);
+});
+
+test('a step that outlasts the patience of a stopping worker is taken up by the next, and is no crash', async () => {
+  w.model.script = inOrder({ say: ['slow', never] });
+  const [session, node] = [await w.api.session(), await w.node('worker')];
+  const run = await session.start('go');
+  await session.sees('slow');
+  await node.worker?.stop(50);
+  await w.node('worker');
+  expect(await session.ended(run)).toMatchObject({ output_text: 'finished' });
+  expect(await session.events('run_recovered')).toEqual([]);
+  await expectSound(session);
+});
+
+test('cancel works with no worker alive, and keeps what was said', async () => {
+  w.model.script = () => ({ say: ['so far', never] });
+  const [session, worker] = [await w.api.session(), await w.process('worker')];
+  const [run, queued] = [await session.start('go'), await session.start('next')];
+  await session.sees('so far');
+  await end(worker, 'SIGKILL');
+  await session.cancel(run);
+  expect(await session.ended(run)).toMatchObject({ status: 'cancelled', output_text: 'so far' });
+  expect(await session.cancel(queued)).toMatchObject({ status: 'cancelled' });
+  await expectSound(session);
+});
+
+test('a session that keeps killing its worker fails its run, and its neighbour does not', async () => {
+  const { opened, open } = latch();
+  let worker = await w.process('worker');
+  w.model.script = ({ input }) => {
+    if (input === 'poison') worker.kill('SIGKILL');
+    // The neighbour's step is long: it ends only when it has a worker to itself.
+    return {
+      say:
+        input === 'poison' ? [never] : [Promise.race([opened, new Promise((done) => setTimeout(done, 1500))]), 'fine'],
+    };
+  };
+  const [neighbour, culprit] = [await w.api.session(), await w.api.session()];
+  const innocent = await neighbour.start('work');
+  await neighbour.sees('message_start');
+  const poisoned = await culprit.start('poison');
+  await until(
+    async () => {
+      if (!isRunning(worker)) worker = await w.process('worker');
+      return (await culprit.get()).status === 'idle';
+    },
+    'the run to be given up',
+    50_000,
+  );
+  open();
+  expect(await culprit.ended(poisoned)).toMatchObject({ status: 'failed', error: { code: 'worker_crashed' } });
+  expect(await neighbour.ended(innocent)).toMatchObject({ status: 'completed' });
+  expect(await culprit.run('recovered')).toMatchObject({ status: 'completed' });
+  await expectSound(culprit);
+});
+
+test('a worker drives no more sessions than REPRISE_CONCURRENCY', async () => {
+  let [active, most] = [0, 0];
+  w.model.script = async () => {
+    most = Math.max(most, ++active);
+    await new Promise((done) => setTimeout(done, 100));
+    active--;
+    return { say: 'ok' };
+  };
+  await w.node('worker', { REPRISE_CONCURRENCY: '3' });
+  await Promise.all(Array.from({ length: 20 }, async () => (await w.api.session()).run('go')));
+  expect(most).toBe(3);
+});

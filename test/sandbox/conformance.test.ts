@@ -1,0 +1,147 @@
+import { once } from 'node:events';
+import { readdirSync, writeFileSync } from 'node:fs';
+import { createServer } from 'node:net';
+import { join } from 'node:path';
+import { afterAll, afterEach, beforeAll, beforeEach, describe, expect, test } from 'vitest';
+import type { Workspace } from '../../src/core/ports/sandbox.js';
+import { findProgram } from '../../src/lib/host.js';
+import { Trailer } from '../../src/sandbox/bubblewrap/trailer.js';
+import { never } from '../support/model.js';
+import { exec, LIMITS, openPool } from '../support/sandboxes.js';
+import { sandboxTest } from '../support/world.js';
+
+const unusedBlobs = { put: () => never, get: () => never };
+
+describe.each(['bubblewrap', 'rlimits', 'emulated'] as const)('%s', (kind) => {
+  const all = kind === 'emulated' ? test : sandboxTest;
+  let pool: Awaited<ReturnType<typeof openPool>>;
+  let workspace: Workspace;
+  const run = async (script: string, options = {}) => exec(await workspace.open(null, LIMITS), script, options);
+  beforeAll(async () => {
+    process.env.HOST_CANARY = 'from-the-environment';
+    pool = await openPool(findProgram('bwrap') ? kind : 'emulated');
+  });
+  beforeEach(() => {
+    workspace = pool.hold(crypto.randomUUID(), 1, unusedBlobs);
+  });
+  afterEach(() => workspace.release(false));
+  afterAll(() => pool.close());
+
+  all('a command runs in /workspace, and gives its output and exit code', async () => {
+    expect(await run('pwd; echo é汉 >&2; exit 7')).toMatchObject({ output: '/workspace\né汉\n', status: 7 });
+  });
+
+  all('files last between commands, and the shell does not', async () => {
+    await run('mkdir d; cd d; X=1; echo kept > f');
+    expect(await run('cat d/f; echo "[$X]"')).toMatchObject({ output: 'kept\n[]\n' });
+  });
+
+  all('there is no input unless some is given, and a large script is fine', async () => {
+    expect(await run('cat')).toMatchObject({ output: '', status: 0 });
+    expect(await run(`cat # ${'x'.repeat(300_000)}`, { stdin: 'given' })).toMatchObject({ output: 'given' });
+  });
+
+  all('a timeout and a cancel end a busy loop, and the next command works', async () => {
+    expect(await run('echo a > f; while true; do sleep 0.01; done', { timeoutMs: 1000 })).toMatchObject({
+      status: 'timeout',
+    });
+    expect(await run('sleep 60', { signal: AbortSignal.timeout(300) })).toMatchObject({ status: 'cancelled' });
+    expect(await run('touch g', { signal: AbortSignal.abort() })).toMatchObject({ status: 'cancelled' });
+    expect(await run('ls')).toMatchObject({ output: 'f\n' });
+  });
+
+  all("it sees none of the host's files or environment, nor another sandbox", async () => {
+    const canary = join(pool.folder, 'private', 'canary');
+    writeFileSync(canary, 'from-a-file');
+    const other = pool.hold('other', 1, unusedBlobs);
+    await exec(await other.open(null, LIMITS), 'echo from-a-neighbour | tee /tmp/n n');
+    const { output } = await run(
+      `env; cat ${canary} /tmp/n ../*/files/n ../../*/files/n /proc/1/environ; ln -s ${canary} l; cat l; ls /root /etc/shadow; echo done`,
+    );
+    other.release(false);
+    expect(output).toContain('done');
+    expect(output).not.toMatch(/from-(the|a)-|^\/etc\/shadow/m);
+  });
+
+  all('it has no network', async () => {
+    let connections = 0;
+    const server = createServer((socket) => socket.end(`${++connections}`)).listen(0, '127.0.0.1');
+    await once(server, 'listening');
+    const { port } = server.address() as { port: number };
+    await run(`curl -m 2 http://127.0.0.1:${port}; echo x > /dev/tcp/127.0.0.1/${port}`);
+    server.close();
+    expect(connections).toBe(0);
+  });
+
+  if (kind === 'emulated') return;
+
+  all('output arrives while the command runs, and commands run side by side', async () => {
+    const sandbox = await workspace.open(null, LIMITS);
+    const signal = new AbortController().signal;
+    const script = 'echo waiting; until [ -e go ]; do sleep 0.01; done';
+    expect(
+      await sandbox.exec({ script, signal, timeoutMs: 20_000, onOutput: () => void run('touch go') }),
+    ).toMatchObject({ status: 0 });
+  });
+
+  all('a background child does not hold a command up, lives on, and writes into no later one', async () => {
+    expect(await run('(until [ -e go ]; do sleep 0.01; done; echo late; touch done) & echo ok')).toEqual({
+      output: 'ok\n',
+      status: 0,
+      lingering: true,
+    });
+    expect(await run('touch go; until [ -e done ]; do sleep 0.01; done')).toMatchObject({ output: '', status: 0 });
+  });
+
+  all('a timeout ends the whole process group, and one that escapes it costs the sandbox', async () => {
+    const { id } = await workspace.open(null, LIMITS);
+    await run("trap '' TERM; sleep 60 & sleep 60", { timeoutMs: 200 });
+    await expect.poll(async () => (await run('cat /proc/[0-9]*/comm')).output).not.toContain('sleep');
+    expect(await workspace.open(null, LIMITS)).toMatchObject({ id });
+    expect(await run('setsid sleep 60', { timeoutMs: 200 })).toMatchObject({ status: 'timeout' });
+    expect((await run('cat /proc/[0-9]*/comm')).output).not.toContain('sleep');
+  });
+
+  all('a command that kills all it can, or its own group, harms only itself', async () => {
+    expect(await run('kill -9 1; kill -9 -1')).toMatchObject({ status: 'killed' });
+    expect(await run('kill 0')).toMatchObject({ status: 143 });
+    expect(await run('echo alive')).toMatchObject({ output: 'alive\n' });
+  });
+
+  all('it is not root, holds no descriptor of ours, and can write only its own folders', async () => {
+    const { output } = await run(
+      'id -u; grep CapEff /proc/self/status; ls /proc/self/fd | xargs; for d in / /usr /etc /dev /run/reprise; do touch $d/x 2>/dev/null && echo wrote $d; done; true',
+    );
+    expect(output).toBe('1000\nCapEff:\t0000000000000000\n0 1 2 3\n');
+  });
+
+  all('memory and processes are limited', async () => {
+    expect((await run('x=$(head -c 400M /dev/zero | tr "\\0" x); echo survived')).output).not.toContain('survived');
+    expect((await run("sh -c 'for i in $(seq 600); do sleep 2 & done; echo survived'")).output).not.toContain(
+      'survived',
+    );
+  });
+});
+
+test('the trailer is found wherever the stream is cut', () => {
+  const stream = Buffer.from('out\0put\0MA\0MARK042late');
+  for (let cut = 0; cut <= stream.length; cut++) {
+    const trailer = new Trailer('MARK');
+    const output = Buffer.concat([trailer.take(stream.subarray(0, cut)), trailer.take(stream.subarray(cut))]);
+    expect([output.toString(), trailer.code]).toEqual(['out\0put\0MAlate', 42]);
+  }
+});
+
+sandboxTest('a workspace stays warm for the next lease only, and not for long', async () => {
+  const pool = await openPool('bubblewrap', 500);
+  const visit = async (epoch: number) => {
+    const workspace = pool.hold('session', epoch, unusedBlobs);
+    const { id } = await workspace.open(null, LIMITS);
+    workspace.release(true);
+    return id;
+  };
+  const [first, second, afterAnotherHolder] = [await visit(1), await visit(2), await visit(4)];
+  expect([second === first, afterAnotherHolder === first]).toEqual([true, false]);
+  await expect.poll(() => readdirSync(pool.folder).filter((name) => name.startsWith('ws_'))).toEqual([]);
+  await pool.close();
+});

@@ -1,0 +1,81 @@
+import { cpSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, inject, test } from 'vitest';
+import { draft } from '../../src/protocol/events.js';
+import { migrate } from '../../src/store/migrate.js';
+import { latch } from '../support/model.js';
+import { newDatabase, query } from '../support/servers.js';
+import { useWorld } from '../support/world.js';
+
+const w = useWorld({ role: 'api' });
+const note = (message: string) => draft('warning', null, { code: 'test', message });
+const append = (session: string, more = {}) =>
+  w.service.store.append(w.api.tenant, { session, events: [note('a'), note('b')], ...more });
+
+test('writers on two nodes get one order without gaps, in far fewer commits than writes', async () => {
+  const [session, { store }] = [await w.api.session(), await w.node('api')];
+  await Promise.all(
+    Array.from({ length: 200 }, (_, i) =>
+      (i % 2 ? store : w.service.store).append(w.api.tenant, { session: session.id, events: [note(`${i}`)] }),
+    ),
+  );
+  expect((await session.events()).map((event) => event.seq)).toEqual(Array.from({ length: 201 }, (_, i) => i + 1));
+  expect((await w.sql('select distinct xmin::text from events where session_id = $1', session.id)).length).toBeLessThan(
+    20,
+  );
+});
+
+test("a write is refused if its lease is gone, the log has moved, it was made before or the session is another's", async () => {
+  const { id } = await w.api.session();
+  const { leases } = w.service.store;
+  await append(id, { wake: true });
+  const lease = await leases.claim(id, 0);
+  const as = (epoch: number, write: number) => ({ lease: { epoch, write, ms: 10_000 } });
+  expect([lease, await leases.claim(id, 9)]).toMatchObject([{ epoch: 1, lastSeq: 3, crashed: false }, undefined]);
+  const outcomes = [];
+  for (const more of [as(0, 1), { ...as(1, 1), expect: 2 }, { ...as(1, 1), expect: 3 }, as(1, 1)])
+    outcomes.push((await append(id, more)).outcome);
+  expect(outcomes).toEqual(['fenced', 'behind', 'ok', 'repeated']);
+  expect(await w.service.store.append('ten_other', { session: id, events: [note('x')] })).toMatchObject({
+    outcome: 'missing',
+  });
+  expect([await leases.release(lease as never, 3, null), await leases.claim(id, 9)]).toEqual([5, undefined]);
+});
+
+test('neither a locked session nor a bad value holds up its neighbours', async () => {
+  const [locked, bad, good] = [await w.api.session(), await w.api.session(), await w.api.session()];
+  const [taken, done] = [latch(), latch()];
+  const holder = w.service.store.transaction((tx) =>
+    tx.sessions
+      .lock(w.api.tenant, locked.id)
+      .then(taken.open)
+      .then(() => done.opened),
+  );
+  await taken.opened;
+  const waiting = append(locked.id);
+  const results = await Promise.allSettled([
+    append(bad.id, { events: [draft('agent_start', 'run_\0', {})] }),
+    append(good.id),
+  ]);
+  expect(results).toMatchObject([{ status: 'rejected' }, { value: { outcome: 'ok', lastSeq: 3 } }]);
+  done.open();
+  await holder;
+  expect(await waiting).toMatchObject({ outcome: 'ok', lastSeq: 3 });
+});
+
+test('migrations run once when several processes start, and an older release refuses only a breaking one', async () => {
+  const url = await newDatabase(inject('postgresUrl'));
+  await Promise.all([migrate(url), migrate(url), migrate(url)]);
+  const newer = join(w.folder, 'migrations');
+  cpSync('migrations', newer, { recursive: true });
+  writeFileSync(join(newer, '9000_adds.sql'), 'create table added ()');
+  await migrate(url, newer);
+  await migrate(url);
+  writeFileSync(join(newer, '9001_breaks.sql'), '-- breaking\ndrop table added');
+  writeFileSync(join(newer, '9002_fails.sql'), 'nonsense');
+  await expect(migrate(url, newer)).rejects.toThrow(/9002_fails.sql failed/);
+  expect(await query(url, 'select * from added')).toEqual([]);
+  writeFileSync(join(newer, '9002_fails.sql'), '');
+  await migrate(url, newer);
+  await expect(migrate(url)).rejects.toThrow(/newer Reprise.*9001_breaks/);
+});

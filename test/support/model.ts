@@ -1,0 +1,154 @@
+// A scripted model behind real HTTP. It is the one part that the tests stand in for.
+import { once } from 'node:events';
+import { writeFileSync } from 'node:fs';
+import { createServer, type IncomingHttpHeaders, type ServerResponse } from 'node:http';
+import { join } from 'node:path';
+import { text as readText } from 'node:stream/consumers';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { checkConversation, FORMATS, frames, type Said } from './wire-formats.js';
+
+export type Call = [name: string, args: object | string];
+
+export interface Asked {
+  path: string;
+  headers: IncomingHttpHeaders;
+  source: string;
+  // biome-ignore lint/suspicious/noExplicitAny: loose JSON
+  body: any;
+  system: string;
+  tools: string[];
+  said: Said[];
+  /** The last user message, the results since, and how often the model has answered since. */
+  input: string;
+  results: string[];
+  turn: number;
+  dropped: boolean;
+}
+
+export interface Answer {
+  /** Pieces of text. A promise among them is waited for. */
+  say?: string | (string | Promise<unknown>)[];
+  calls?: Call[];
+  paceMs?: number;
+  length?: boolean;
+  /** End the response without finishing the message. */
+  cut?: boolean;
+  tokens?: [input: number, output: number];
+  /** Write the response by hand. */
+  raw?: (response: ServerResponse) => unknown;
+}
+
+export type Script = (asked: Asked) => Answer | Promise<Answer>;
+
+export const MODEL_IDS = ['chat/m', 'responses/m', 'messages/m'];
+export const never = new Promise<never>(() => {});
+export const bash = (command: string, more = {}): Call => ['bash', { command, ...more }];
+
+/** Makes each call, or list of calls, in a turn of its own, and then says "finished". */
+export const turns =
+  (...steps: (Call | Call[])[]): Script =>
+  ({ turn }) => {
+    const step = steps[turn];
+    return step ? { calls: (Array.isArray(step[0]) ? step : [step]) as Call[] } : { say: 'finished' };
+  };
+
+export const inOrder =
+  (...answers: Answer[]): Script =>
+  () =>
+    answers.shift() ?? { say: 'finished' };
+
+export const refuse = (status: number, error: object, headers = {}): Answer => ({
+  raw: (response) =>
+    response.writeHead(status, { 'content-type': 'application/json', ...headers }).end(JSON.stringify({ error })),
+});
+
+export function latch() {
+  let open = () => {};
+  const opened = new Promise<void>((resolve) => {
+    open = resolve;
+  });
+  return { opened, open };
+}
+
+export async function startModel({ record = true } = {}) {
+  const server = createServer(async (request, response) => {
+    const [path, source] = [request.url?.split('?')[0] ?? '', await readText(request).catch(() => '')];
+    if (path === '/v1/models') return response.end('{"data":[{"id":"an-embedder"},{"id":"local-chat"}]}');
+    const format = FORMATS[path];
+    if (!format || !source) return response.writeHead(404).end();
+    let asked: Asked;
+    try {
+      const body = JSON.parse(source);
+      const { system, tools, said } = format.read(body);
+      checkConversation(said, source);
+      const from = said.findLastIndex(({ role }) => role === 'user');
+      const since = (role: string) =>
+        said.slice(from).flatMap((message) => (message.role === role ? [message.text] : []));
+      const recent = { input: since('user').join(), results: since('tool'), turn: since('assistant').length };
+      asked = { path, headers: request.headers, source, body, system, tools, said, ...recent, dropped: false };
+    } catch (error) {
+      model.refused.push(`${path}: ${error}`);
+      return refuse(400, { message: String(error) }).raw?.(response);
+    }
+    if (record) model.asked.push(asked);
+    response.on('close', () => Object.assign(asked, { dropped: !response.writableEnded }));
+
+    const {
+      say = [],
+      calls = [],
+      paceMs,
+      length = false,
+      cut,
+      tokens = [Math.ceil(source.length / 4), 5],
+      raw,
+    } = await model.script(asked);
+    if (raw) return raw(response);
+    response.writeHead(200, { 'content-type': 'text/event-stream' });
+    let first = true;
+    for (const piece of [say].flat()) {
+      if (paceMs) await sleep(paceMs);
+      if (typeof piece !== 'string') await piece;
+      else response.write(frames(format.text(piece, first)));
+      first &&= typeof piece !== 'string';
+    }
+    const written = calls.map(([name, args]) => ({
+      name,
+      json: typeof args === 'string' ? args : JSON.stringify(args),
+    }));
+    response.end(cut ? '' : frames(format.end({ calls: written, length, input: tokens[0], output: tokens[1] })));
+  });
+  await once(server.listen({ port: 0, host: '127.0.0.1', backlog: 2048 }), 'listening');
+  const url = `http://127.0.0.1:${(server.address() as { port: number }).port}`;
+
+  const model = {
+    url,
+    script: (() => ({ say: 'finished' })) as Script,
+    asked: [] as Asked[],
+    refused: [] as string[],
+    get last() {
+      return model.asked.at(-1) as Asked;
+    },
+    /** Writes a models.json for this server, and returns its path. */
+    writeConfig(folder: string) {
+      const models = [
+        { id: 'm', context_window: 500_000, cost: { input: 3, output: 10 } },
+        { id: 'blind', vision: false },
+      ];
+      const provider = (api: string, base_url: string) => ({ api, base_url, api_key: 'operators-own-key', models });
+      const providers = {
+        chat: provider('openai-completions', `${url}/v1`),
+        responses: provider('openai-responses', `${url}/v1`),
+        messages: provider('anthropic-messages', url),
+      };
+      writeFileSync(join(folder, 'models.json'), JSON.stringify({ providers }));
+      return join(folder, 'models.json');
+    },
+    close() {
+      server.closeAllConnections();
+      server.close();
+    },
+  };
+  return model;
+}
+
+export type ScriptedModel = Awaited<ReturnType<typeof startModel>>;

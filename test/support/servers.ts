@@ -1,0 +1,143 @@
+// Real servers for tests, benchmarks and the chaos run. Each listens on loopback and is ended by its own pid.
+import { type ChildProcess, spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { chmodSync, mkdtempSync, readFileSync } from 'node:fs';
+import { connect, createServer } from 'node:net';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import pg from 'pg';
+import { PACKAGE_ROOT } from '../../src/lib/host.js';
+import { removeTree } from '../../src/sandbox/disk/home.js';
+import { OwnServer } from '../../src/store/own-server/server.js';
+
+export const ADMIN_KEY = 'admin-key-of-the-tests-0123456789abcdef';
+export const KEYS = { REPRISE_ADMIN_KEY: ADMIN_KEY, REPRISE_SECRET_KEY: 'secret-key-of-the-tests-0123456789abcdef' };
+
+export function tempFolder() {
+  const folder = mkdtempSync(join(tmpdir(), 'reprise-test-'));
+  chmodSync(folder, 0o711);
+  return folder;
+}
+
+export async function until<T>(look: () => T | Promise<T>, what: string, ms = 30_000): Promise<NonNullable<T>> {
+  for (const deadline = Date.now() + ms; Date.now() < deadline; await sleep(20)) {
+    const found = await look();
+    if (found) return found;
+  }
+  throw new Error(`waited ${ms} ms for ${what}`);
+}
+
+export async function freePort() {
+  const probe = createServer().listen(0, '127.0.0.1');
+  await once(probe, 'listening');
+  const { port } = probe.address() as { port: number };
+  await once(probe.close(), 'close');
+  return port;
+}
+
+export const isRunning = (child: ChildProcess) => child.exitCode === null && child.signalCode === null;
+
+export async function end(child: ChildProcess, signal: NodeJS.Signals) {
+  if (!isRunning(child)) return;
+  child.kill(signal);
+  child.kill('SIGCONT');
+  await once(child, 'exit');
+}
+
+export async function query(url: string, text: string, values?: unknown[]) {
+  const client = new pg.Client(url).on('error', () => {});
+  try {
+    await client.connect();
+    return (await client.query(text, values)).rows;
+  } finally {
+    await client.end();
+  }
+}
+
+export async function newDatabase(serverUrl: string) {
+  const url = new URL(serverUrl);
+  url.pathname = `/test_${crypto.randomUUID().replaceAll('-', '')}`;
+  await query(serverUrl, `create database ${url.pathname.slice(1)}`);
+  return url.href;
+}
+
+export async function startPostgres() {
+  const root = tempFolder();
+  const folder = join(root, 'postgres');
+  const server = await OwnServer.start({ folder, cacheDir: root, password: crypto.randomUUID(), onRestart() {} });
+  const pid = () => Number.parseInt(readFileSync(join(folder, 'postmaster.pid'), 'utf8'), 10);
+  return {
+    url: server.url,
+    /** An immediate shutdown, which is a crash to it. It comes back half a second later. */
+    crash: () => process.kill(pid(), 'SIGQUIT'),
+    back: () => until(() => query(server.url, 'select 1').catch(() => false), 'PostgreSQL'),
+    stop: () => server.stop().then(() => removeTree(root)),
+  };
+}
+
+const accepts = (port: number) =>
+  new Promise<boolean>((resolve) => {
+    const socket = connect(port, '127.0.0.1', () => resolve(Boolean(socket.end()))).on('error', () => resolve(false));
+  });
+
+/** It keeps nothing on disk, so a restart empties it. */
+export async function startRedis() {
+  const port = await freePort();
+  let child: ChildProcess;
+  const start = async () => {
+    child = spawn('redis-server', ['--bind', '127.0.0.1', '--port', `${port}`, '--save', ''], { stdio: 'ignore' });
+    await until(() => accepts(port), 'Redis');
+  };
+  await start();
+  return { url: `redis://127.0.0.1:${port}`, start, stop: () => end(child, 'SIGKILL') };
+}
+
+export async function startSeaweed() {
+  const folder = tempFolder();
+  const names = ['master', 'volume', 'filer', 's3'].flatMap((name) => [`${name}.port`, `${name}.port.grpc`]);
+  const ports: number[] = [];
+  while (ports.length < names.length) ports.push(await freePort());
+  const credentials = { AWS_ACCESS_KEY_ID: 'tester', AWS_SECRET_ACCESS_KEY: 'tester-secret' };
+  const args = [
+    'server',
+    '-s3',
+    `-dir=${folder}`,
+    '-ip=127.0.0.1',
+    '-ip.bind=127.0.0.1',
+    '-master.volumeSizeLimitMB=64',
+  ];
+  const child = spawn('weed', [...args, ...names.map((name, i) => `-${name}=${ports[i]}`)], {
+    cwd: folder,
+    env: { PATH: process.env.PATH, ...credentials },
+    stdio: 'ignore',
+  });
+  const port = ports[names.indexOf('s3.port')] ?? 0;
+  await until(() => accepts(port), 'SeaweedFS', 60_000);
+  return {
+    url: `http://127.0.0.1:${port}`,
+    credentials,
+    stop: () => end(child, 'SIGKILL').then(() => removeTree(folder)),
+  };
+}
+
+export type Process = ChildProcess & { url: string; port: number; output: string };
+
+/** `reprise serve` as a process of its own. It resolves once that is ready or has ended. */
+export async function launch(env: Record<string, string>, role = 'all'): Promise<Process> {
+  const port = Number(env.PORT ?? (await freePort()));
+  const args = [join(PACKAGE_ROOT, 'bin/reprise.js'), 'serve', '--role', role];
+  const spawned = spawn(process.execPath, args, { env: { PATH: process.env.PATH, PORT: `${port}`, ...env } });
+  const child = Object.assign(spawned, { port, url: `http://127.0.0.1:${port}`, output: '' });
+  for (const stream of [child.stdout, child.stderr]) {
+    stream.on('data', (text) => {
+      child.output = (child.output + text).slice(-20_000);
+    });
+  }
+  let closed = false;
+  child.on('close', () => {
+    closed = true;
+  });
+  await until(() => closed || child.output.includes('is running at'), `the ${role} process`, 90_000);
+  return child;
+}

@@ -1,0 +1,89 @@
+import { afterAll, afterEach, beforeAll, beforeEach, expect, inject, test } from 'vitest';
+import { type Role, readSettings } from '../../src/cli/settings.js';
+import { type Service, startService } from '../../src/cli/wire.js';
+import { findProgram } from '../../src/lib/host.js';
+import { removeTree } from '../../src/sandbox/disk/home.js';
+import { Client, type Session } from './client.js';
+import { faultsOf } from './invariants.js';
+import { type ScriptedModel, startModel } from './model.js';
+import { end, KEYS, launch, newDatabase, type Process, query, tempFolder } from './servers.js';
+
+type Env = Record<string, string>;
+
+/** `test` if the machine has what it needs. Without, it is skipped by name, and in CI it fails. */
+export function testWith(what: string, present: boolean = findProgram(what) !== undefined) {
+  return (name: string, body: () => unknown, timeout?: number) => {
+    if (present) test(name, body, timeout);
+    else if (process.env.CI) test(name, () => expect.unreachable(`CI needs ${what}`));
+    else test.skipIf(!present)(`${name} (needs ${what})`, body);
+  };
+}
+
+/** A test that needs real programs in the sandbox. */
+export const sandboxTest = testWith('bwrap');
+
+export async function expectSound(session: Session) {
+  expect(faultsOf(await session.events())).toEqual([]);
+}
+
+export class World {
+  model!: ScriptedModel;
+  service!: Service;
+  api!: Client;
+  env!: Env;
+  folder!: string;
+  readonly cleanUps: (() => unknown)[] = [];
+
+  /** Another node in this process, on the same database, for the length of a test. */
+  async node(role: Role, env: Env = {}) {
+    const service = await startService(readSettings({ ...this.env, PORT: '0', ...env }, role), () => {});
+    this.cleanUps.push(service.stop);
+    return service;
+  }
+
+  /** The same as a process of its own, with a disk of its own. */
+  async process(role: Role, env: Env = {}): Promise<Process> {
+    const child = await launch(
+      { ...this.env, REPRISE_DATA_DIR: `${this.folder}/${crypto.randomUUID()}`, ...env },
+      role,
+    );
+    this.cleanUps.push(() => end(child, 'SIGKILL'));
+    return child;
+  }
+
+  sql = (text: string, ...values: unknown[]) => query(this.env.DATABASE_URL ?? '', text, values);
+  stranger = () => Client.newTenant(this.service.url);
+}
+
+/** A database and a Reprise for the file, and a new tenant for each test. A request that the model refuses fails it. */
+export function useWorld({ role = 'all', env = {} }: { role?: Role; env?: Env } = {}) {
+  const world = new World();
+  beforeAll(async () => {
+    world.model = await startModel();
+    world.folder = tempFolder();
+    world.env = {
+      ...KEYS,
+      DATABASE_URL: await newDatabase(inject('postgresUrl')),
+      REPRISE_DATA_DIR: world.folder,
+      REPRISE_MODELS: world.model.writeConfig(world.folder),
+      REPRISE_LOG_LEVEL: 'error',
+      ...env,
+    };
+    world.service = await startService(readSettings({ ...world.env, PORT: '0' }, role), () => {});
+  });
+  beforeEach(async () => {
+    Object.assign(world.model, { script: () => ({ say: 'finished' }), asked: [], refused: [] });
+    world.api = await world.stranger();
+  });
+  afterEach(async () => {
+    await world.service.platform.sessions.removeAll(world.api.tenant, {});
+    for (const cleanUp of world.cleanUps.splice(0).reverse()) await cleanUp();
+    expect(world.model.refused).toEqual([]);
+  });
+  afterAll(async () => {
+    world.model.close();
+    await world.service.stop();
+    await removeTree(world.folder);
+  });
+  return world;
+}
