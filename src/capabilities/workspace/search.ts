@@ -40,7 +40,7 @@ export const grep: Tool = defineTool({
 [ -e "$f" ] || { echo "There is no file or folder $f."; exit 1; }
 [ -d "$f" ] && f=\${f%/}/
 echo | grep -P -e "$p" >/dev/null; [ $? -lt 2 ] || exit 1
-${find('"$f"', `${path} ${glob}`, '-type f')}${filter} | sort | tr '\\n' '\\0' | xargs -0 -r grep ${options} -e "$p" /dev/null 2>/dev/null | head -n ${MAX_LINES + 1} | cut -c 1-1000`;
+${find('"$f"', `${path} ${glob}`, '-type f')}${filter} | sort | xargs -d '\\n' -r grep ${options} -e "$p" /dev/null 2>/dev/null | head -n ${MAX_LINES + 1} | cut -c 1-1000`;
     const ran = await runScript(scope, script);
     return ran.status === 0 ? ok(listed(ran) || 'No matches.') : failureOf(ran);
   },
