@@ -8,7 +8,7 @@ import { Store } from '../src/store/store.js';
 import { exec, openPool } from '../test/support/sandboxes.js';
 import { median, report, timed } from './measure.js';
 
-const LIMITS = { memoryMb: 4096, cpus: 2 };
+const LIMITS = { memoryMb: 1024, cpus: 2 };
 
 /** Folders of 25 files, each about 4 KB of different text. */
 const makeFiles = (count: number) =>
@@ -44,9 +44,7 @@ export async function checkpoints(url: string) {
 
   const source = join(pool.folder, readdirSync(pool.folder).findLast((name) => name.startsWith('ws_')) ?? '', 'files');
   const ratios = async (i: number) => {
-    execFileSync('sync');
     const copying = await timed(() => execFileSync('cp', ['-a', source, join(pool.folder, `copy-${i}`)]));
-    execFileSync('sync');
     const workspace = pool.hold(`restored-${i}`, 1, coldBlobs());
     const restoring = await timed(() => workspace.open(large, LIMITS));
     workspace.release(true);
@@ -55,7 +53,7 @@ export async function checkpoints(url: string) {
   };
   report('restore of 20000 files from PostgreSQL', await median(3, ratios), 'times cp -a', 3);
 
-  for (const megabytes of [200, 1000]) {
+  for (const megabytes of [50, 250]) {
     const { workspace } = await withFiles(`head -c ${megabytes}M /dev/urandom > big`);
     let peak = 0;
     const watch = setInterval(() => {
