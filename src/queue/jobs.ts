@@ -1,7 +1,7 @@
 import { createPostgresBackend, type Job, Queue, runMigrations, Worker } from 'bullmq';
 import { Redis } from 'ioredis';
 import pg from 'pg';
-import { within } from '../lib/time.js';
+import { sleep, within } from '../lib/time.js';
 
 export interface JobsOptions {
   databaseUrl: string;
@@ -12,13 +12,14 @@ export interface JobsOptions {
   onError(error: unknown): void;
 }
 
-interface Closable {
+interface Connecting {
+  waitUntilReady(): Promise<unknown>;
   close(force?: boolean): Promise<void>;
 }
 
 interface Backend {
-  queue: Closable & { add(name: string, data: string, options: object): Promise<unknown> };
-  work(processor: (job: Job<string>) => Promise<void>, options: object): Closable;
+  queue(): Connecting & { add(name: string, data: string, options: object): Promise<unknown> };
+  work(processor: (job: Job<string>) => Promise<void>, options: object): Connecting & { run(): Promise<unknown> };
   isUp(): boolean;
   disconnect(): Promise<void>;
 }
@@ -27,19 +28,27 @@ const QUEUE = 'sessions';
 const JOBS_AT_ONCE = 8;
 const MAX_UNSENT = 10_000;
 const CLOSE_PATIENCE_MS = 1000;
+const RETRY_MS = 250;
 
 /**
  * BullMQ, on PostgreSQL or Redis. A job says only "this session has work", and is done once a worker has tried to
  * take the session's lease. The truth is in the session's row, so a lost job costs a moment, until the next sweep.
  */
 export class Jobs {
-  private worker?: Closable;
+  private queue?: ReturnType<Backend['queue']>;
+  private worker?: ReturnType<Backend['work']>;
   private unsent = 0;
+  private stopping = false;
 
   private constructor(
     private readonly backend: Backend,
     private readonly options: JobsOptions,
-  ) {}
+  ) {
+    void this.connect(() => {
+      this.queue = backend.queue();
+      return this.queue;
+    });
+  }
 
   static async open(options: JobsOptions): Promise<Jobs> {
     return new Jobs(options.redisUrl ? onRedis(options.redisUrl, options) : await onPostgres(options), options);
@@ -51,7 +60,7 @@ export class Jobs {
 
   /** Call it after the commit. It does not wait and does not fail. */
   wake(session: string): void {
-    if (!this.backend.isUp() || this.unsent >= MAX_UNSENT) return;
+    if (!this.queue || !this.backend.isUp() || this.unsent >= MAX_UNSENT) return;
     this.unsent++;
     // Without keepLastIfActive, a wake-up that arrives while the last one is being handled would be dropped.
     const options = {
@@ -59,7 +68,7 @@ export class Jobs {
       removeOnComplete: true,
       removeOnFail: true,
     };
-    this.backend.queue
+    this.queue
       .add('wake', session, options)
       .catch(this.options.onError)
       .finally(() => this.unsent--);
@@ -67,18 +76,44 @@ export class Jobs {
 
   work(handle: (session: string) => Promise<void>): void {
     const { leaseMs } = this.options;
-    const options = { concurrency: JOBS_AT_ONCE, lockDuration: leaseMs, stalledInterval: leaseMs, runRetryDelay: 250 };
-    this.worker = this.backend.work((job) => handle(job.data), options);
+    const options = {
+      concurrency: JOBS_AT_ONCE,
+      lockDuration: leaseMs,
+      stalledInterval: leaseMs,
+      runRetryDelay: RETRY_MS,
+    };
+    this.connect(() => {
+      this.worker = this.backend.work((job) => handle(job.data), { ...options, autorun: false });
+      return this.worker;
+    })
+      .then((worker) => worker?.run())
+      .catch(this.options.onError);
   }
 
   async stopWorking(): Promise<void> {
+    this.stopping = true;
     if (this.worker) await within(CLOSE_PATIENCE_MS, this.worker.close().catch(this.options.onError));
   }
 
   async close(): Promise<void> {
     await this.stopWorking();
-    await within(CLOSE_PATIENCE_MS, this.backend.queue.close().catch(this.options.onError));
+    if (this.queue) await within(CLOSE_PATIENCE_MS, this.queue.close().catch(this.options.onError));
     await within(CLOSE_PATIENCE_MS, this.backend.disconnect());
+  }
+
+  /** BullMQ keeps a failed first connection for ever, and a worker then spins without yielding. So it is made anew. */
+  private async connect<T extends Connecting>(make: () => T): Promise<T | undefined> {
+    for (; !this.stopping; await sleep(RETRY_MS)) {
+      const part = make();
+      try {
+        await part.waitUntilReady();
+        return this.stopping ? undefined : part;
+      } catch (error) {
+        this.options.onError(error);
+        await part.close(true).catch(() => {});
+      }
+    }
+    return undefined;
   }
 }
 
@@ -96,7 +131,7 @@ async function onPostgres({ databaseUrl, onError }: JobsOptions): Promise<Backen
   const client = await pool.connect();
   await runMigrations(client).finally(() => client.release());
   return {
-    queue: new Queue(QUEUE, { connection: pool }, createPostgresBackend).on('error', onError),
+    queue: () => new Queue(QUEUE, { connection: pool }, createPostgresBackend).on('error', onError),
     work: (processor, options) =>
       new Worker(QUEUE, processor, { ...options, connection: pool }, createPostgresBackend).on('error', onError),
     isUp: () => true,
@@ -105,9 +140,9 @@ async function onPostgres({ databaseUrl, onError }: JobsOptions): Promise<Backen
 }
 
 function onRedis(url: string, { name, onError }: JobsOptions): Backend {
-  const connection = new Redis(url, { maxRetriesPerRequest: null, retryStrategy: () => 250 }).on('error', onError);
+  const connection = new Redis(url, { maxRetriesPerRequest: null, retryStrategy: () => RETRY_MS }).on('error', onError);
   return {
-    queue: new Queue(QUEUE, { connection, prefix: name }).on('error', onError),
+    queue: () => new Queue(QUEUE, { connection, prefix: name }).on('error', onError),
     work: (processor, options) =>
       new Worker(QUEUE, processor, { ...options, connection, prefix: name }).on('error', onError),
     isUp: () => connection.status === 'ready',

@@ -8,6 +8,7 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import pg from 'pg';
 import { PACKAGE_ROOT } from '../../src/lib/host.js';
+import { within } from '../../src/lib/time.js';
 import { removeTree } from '../../src/sandbox/disk/home.js';
 import { OwnServer } from '../../src/store/own-server/server.js';
 
@@ -42,7 +43,9 @@ export async function end(child: ChildProcess, signal: NodeJS.Signals) {
   if (!isRunning(child)) return;
   child.kill(signal);
   child.kill('SIGCONT');
-  await once(child, 'exit');
+  if (await within(45_000, once(child, 'exit'))) return;
+  child.kill('SIGKILL');
+  throw new Error(`process ${child.pid} did not end on ${signal}`);
 }
 
 export async function query(url: string, text: string, values?: unknown[]) {
