@@ -1,0 +1,58 @@
+# Put POSTGRES_PASSWORD, REPRISE_ADMIN_KEY and REPRISE_SECRET_KEY in .env (openssl rand -hex 32), then:
+#   docker compose up --build --scale worker=3
+name: reprise
+
+x-reprise: &reprise
+  build: .
+  init: true
+  restart: unless-stopped
+  # A worker takes up to 25 s to finish its steps.
+  stop_grace_period: 45s
+  environment:
+    DATABASE_URL: postgres://reprise:${POSTGRES_PASSWORD:?set it in .env}@postgres:5432/reprise
+    REDIS_URL: redis://redis:6379
+    REPRISE_ADMIN_KEY: ${REPRISE_ADMIN_KEY:?set it in .env}
+    REPRISE_SECRET_KEY: ${REPRISE_SECRET_KEY:?set it in .env}
+    REPRISE_SANDBOX: bubblewrap
+    OPENAI_API_KEY: ${OPENAI_API_KEY:-}
+    OPENAI_BASE_URL: ${OPENAI_BASE_URL:-}
+    ANTHROPIC_API_KEY: ${ANTHROPIC_API_KEY:-}
+  depends_on:
+    postgres:
+      condition: service_healthy
+    redis:
+      condition: service_started
+
+services:
+  api:
+    <<: *reprise
+    command: [serve, --role, api]
+    ports: ["127.0.0.1:7420:7420"]
+
+  worker:
+    <<: *reprise
+    command: [serve, --role, worker]
+    # bubblewrap makes namespaces and mounts /proc, which Docker's default profiles forbid.
+    security_opt: [seccomp=unconfined, apparmor=unconfined, systempaths=unconfined]
+
+  postgres:
+    image: postgres:17
+    restart: unless-stopped
+    command: [postgres, -c, max_connections=200]
+    environment:
+      POSTGRES_USER: reprise
+      POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?set it in .env}
+    volumes: [postgres:/var/lib/postgresql/data]
+    healthcheck:
+      test: [CMD, pg_isready, -h, 127.0.0.1, -U, reprise]
+      interval: 2s
+      retries: 30
+
+  # It holds only wake-ups, so it needs no volume.
+  redis:
+    image: redis:7
+    restart: unless-stopped
+    command: [redis-server, --save, "", --maxmemory-policy, noeviction]
+
+volumes:
+  postgres:
