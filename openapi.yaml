@@ -138,6 +138,143 @@ components:
         - vision
         - default
       additionalProperties: false
+    Provider:
+      type: object
+      properties:
+        name:
+          type: string
+        api:
+          type: string
+          enum:
+            - openai-completions
+            - openai-responses
+            - anthropic-messages
+        base_url:
+          type: string
+          format: uri
+        compat:
+          type: object
+          properties:
+            max_tokens_field:
+              type: string
+              enum:
+                - max_tokens
+                - max_completion_tokens
+            stream_usage:
+              type: boolean
+            temperature:
+              type: boolean
+            cache_control:
+              type: boolean
+            thinking:
+              type: string
+              enum:
+                - adaptive
+                - budget
+            first_byte_timeout_s:
+              type: number
+              exclusiveMinimum: 0
+              maximum: 3600
+            idle_timeout_s:
+              type: number
+              exclusiveMinimum: 0
+              maximum: 3600
+          additionalProperties: false
+        models:
+          description: Without a list, any id may be named
+          maxItems: 2000
+          type: array
+          items:
+            type: object
+            properties:
+              id:
+                type: string
+                minLength: 1
+                maxLength: 200
+              name:
+                type: string
+                maxLength: 200
+              context_window:
+                type: integer
+                minimum: 1
+                maximum: 9007199254740991
+              max_output_tokens:
+                type: integer
+                minimum: 1
+                maximum: 9007199254740991
+              cost:
+                type: object
+                properties:
+                  input:
+                    type: number
+                    minimum: 0
+                    maximum: 1000000
+                  output:
+                    type: number
+                    minimum: 0
+                    maximum: 1000000
+                  cached_input:
+                    type: number
+                    minimum: 0
+                    maximum: 1000000
+                  cache_write:
+                    type: number
+                    minimum: 0
+                    maximum: 1000000
+                additionalProperties: false
+                description: US dollars for a million tokens
+              reasoning:
+                type: boolean
+              vision:
+                type: boolean
+              compat:
+                type: object
+                properties:
+                  max_tokens_field:
+                    type: string
+                    enum:
+                      - max_tokens
+                      - max_completion_tokens
+                  stream_usage:
+                    type: boolean
+                  temperature:
+                    type: boolean
+                  cache_control:
+                    type: boolean
+                  thinking:
+                    type: string
+                    enum:
+                      - adaptive
+                      - budget
+                  first_byte_timeout_s:
+                    type: number
+                    exclusiveMinimum: 0
+                    maximum: 3600
+                  idle_timeout_s:
+                    type: number
+                    exclusiveMinimum: 0
+                    maximum: 3600
+                additionalProperties: false
+            required:
+              - id
+            additionalProperties: false
+        has_api_key:
+          type: boolean
+        header_names:
+          type: array
+          items:
+            type: string
+        created_at:
+          type: string
+          format: date-time
+          pattern: ^(?:(?:\d\d[2468][048]|\d\d[13579][26]|\d\d0[48]|[02468][048]00|[13579][26]00)-02-29|\d{4}-(?:(?:0[13578]|1[02])-(?:0[1-9]|[12]\d|3[01])|(?:0[469]|11)-(?:0[1-9]|[12]\d|30)|(?:02)-(?:0[1-9]|1\d|2[0-8])))T(?:(?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d(?:\.\d+)?(?:Z))$
+      required:
+        - name
+        - api
+        - has_api_key
+        - header_names
+        - created_at
+      additionalProperties: false
     Agent:
       type: object
       properties:
@@ -201,10 +338,229 @@ components:
               - edit
               - grep
               - glob
+              - fetch
           description: "Default: bash, read, write, edit, grep and glob"
+        client_tools:
+          maxItems: 128
+          type: array
+          items:
+            type: object
+            properties:
+              name:
+                type: string
+                pattern: ^[\w-]{1,64}$
+              description:
+                type: string
+                maxLength: 16384
+              parameters:
+                description: A JSON Schema of an object
+                type: object
+                propertyNames:
+                  type: string
+                additionalProperties: {}
+            required:
+              - name
+            additionalProperties: false
+        http_tools:
+          maxItems: 128
+          type: array
+          items:
+            type: object
+            properties:
+              name:
+                type: string
+                pattern: ^[\w-]{1,64}$
+              description:
+                type: string
+                maxLength: 16384
+              parameters:
+                description: A JSON Schema of an object
+                type: object
+                propertyNames:
+                  type: string
+                additionalProperties: {}
+              url:
+                type: string
+                maxLength: 4096
+                format: uri
+              headers:
+                type: object
+                propertyNames:
+                  type: string
+                  pattern: ^[\w-]{1,128}$
+                additionalProperties:
+                  type: string
+                  maxLength: 32768
+              idempotent:
+                description: It may be sent again after a crash, under the same Idempotency-Key
+                type: boolean
+              timeout_s:
+                description: Default 120
+                type: number
+                exclusiveMinimum: 0
+                maximum: 3600
+            required:
+              - name
+              - url
+            additionalProperties: false
+        mcp_servers:
+          maxItems: 16
+          type: array
+          items:
+            type: object
+            properties:
+              name:
+                type: string
+                pattern: ^[\w-]{1,32}$
+              url:
+                description: For Streamable HTTP
+                type: string
+                maxLength: 4096
+                format: uri
+              headers:
+                type: object
+                propertyNames:
+                  type: string
+                  pattern: ^[\w-]{1,128}$
+                additionalProperties:
+                  type: string
+                  maxLength: 32768
+              command:
+                description: For stdio, inside the sandbox
+                type: string
+                minLength: 1
+                maxLength: 32768
+              args:
+                maxItems: 100
+                type: array
+                items:
+                  type: string
+                  maxLength: 32768
+              env:
+                type: object
+                propertyNames:
+                  type: string
+                  pattern: ^[A-Za-z_]\w{0,127}$
+                additionalProperties:
+                  type: string
+                  maxLength: 32768
+              timeout_s:
+                description: For one call. Default 120
+                type: number
+                exclusiveMinimum: 0
+                maximum: 3600
+            required:
+              - name
+            additionalProperties: false
+        permissions:
+          type: object
+          properties:
+            mode:
+              type: string
+              enum:
+                - auto
+                - ask_risky
+                - ask_all
+                - deny_unlisted
+              description: Default auto
+            rules:
+              maxItems: 500
+              type: array
+              items:
+                type: object
+                properties:
+                  tool:
+                    type: string
+                    minLength: 1
+                    maxLength: 128
+                    description: A tool's name, in which * is any text
+                  match:
+                    description: A glob on a path, a URL or a simple command
+                    type: string
+                    minLength: 1
+                    maxLength: 1024
+                  decision:
+                    type: string
+                    enum:
+                      - allow
+                      - ask
+                      - deny
+                required:
+                  - tool
+                  - decision
+                additionalProperties: false
+            timeout_s:
+              type: number
+              exclusiveMinimum: 0
+              maximum: 31536000
+              description: How long an action stays open. Default 86400
+          additionalProperties: false
+        plugins:
+          maxItems: 16
+          type: array
+          items:
+            type: object
+            properties:
+              name:
+                type: string
+                pattern: ^[\w-]{1,32}$
+              source:
+                description: A JavaScript module whose default export has the hooks
+                type: string
+                minLength: 1
+                maxLength: 1000000
+              url:
+                type: string
+                maxLength: 4096
+                format: uri
+              headers:
+                type: object
+                propertyNames:
+                  type: string
+                  pattern: ^[\w-]{1,128}$
+                additionalProperties:
+                  type: string
+                  maxLength: 32768
+              hooks:
+                description: "Those that the URL is sent. Default: all"
+                minItems: 1
+                maxItems: 6
+                type: array
+                items:
+                  type: string
+                  enum:
+                    - on_input
+                    - before_model
+                    - before_tool
+                    - after_tool
+                    - before_compact
+                    - before_stop
+            required:
+              - name
+            additionalProperties: false
         sandbox:
           type: object
           properties:
+            allow_hosts:
+              maxItems: 500
+              type: array
+              items:
+                type: string
+                pattern: ^(\*|(\*\.)?[\w.-]{1,253}|\[?[0-9a-fA-F]*:[0-9a-fA-F]*:[0-9a-fA-F:.]*\]?)$
+              description: "What commands and `fetch` may reach. Default: nothing"
+            env:
+              type: object
+              propertyNames:
+                type: string
+                pattern: ^[A-Za-z_]\w{0,127}$
+              additionalProperties:
+                type: string
+                maxLength: 32768
+            setup:
+              type: string
+              minLength: 1
+              maxLength: 1000000
+              description: A command that runs once, before the session's first turn
             memory_mb:
               type: integer
               minimum: 32
@@ -224,6 +580,24 @@ components:
               minimum: 1
               maximum: 100000
               description: Default 100
+            max_total_tokens:
+              anyOf:
+                - type: integer
+                  minimum: 1
+                  maximum: 9007199254740991
+                - type: "null"
+            max_cost_usd:
+              anyOf:
+                - type: number
+                  exclusiveMinimum: 0
+                - type: "null"
+            max_seconds:
+              anyOf:
+                - type: number
+                  exclusiveMinimum: 0
+                  maximum: 604800
+                - type: "null"
+              description: Without the time spent waiting for answers
           additionalProperties: false
         created_at:
           type: string
@@ -373,6 +747,10 @@ components:
                         const: text
                       text:
                         type: string
+                      notice:
+                        description: Our own words to the model, and no part of the tool's output
+                        type: boolean
+                        const: true
                     required:
                       - type
                       - text
@@ -437,6 +815,10 @@ components:
                         const: text
                       text:
                         type: string
+                      notice:
+                        description: Our own words to the model, and no part of the tool's output
+                        type: boolean
+                        const: true
                     required:
                       - type
                       - text
@@ -512,6 +894,10 @@ components:
                         const: text
                       text:
                         type: string
+                      notice:
+                        description: Our own words to the model, and no part of the tool's output
+                        type: boolean
+                        const: true
                     required:
                       - type
                       - text
@@ -606,9 +992,34 @@ components:
           type: array
           items:
             type: object
-            propertyNames:
-              type: string
-            additionalProperties: {}
+            properties:
+              call_id:
+                type: string
+                pattern: ^call_[0-9a-z]{26}$
+              kind:
+                type: string
+                enum:
+                  - approval
+                  - client_tool
+              name:
+                type: string
+              arguments:
+                type: object
+                propertyNames:
+                  type: string
+                additionalProperties: {}
+              expires_at:
+                type: string
+                format: date-time
+                pattern: ^(?:(?:\d\d[2468][048]|\d\d[13579][26]|\d\d0[48]|[02468][048]00|[13579][26]00)-02-29|\d{4}-(?:(?:0[13578]|1[02])-(?:0[1-9]|[12]\d|3[01])|(?:0[469]|11)-(?:0[1-9]|[12]\d|30)|(?:02)-(?:0[1-9]|1\d|2[0-8])))T(?:(?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d(?:\.\d+)?(?:Z))$
+            required:
+              - call_id
+              - kind
+              - name
+              - arguments
+              - expires_at
+            additionalProperties: false
+          description: Its open actions
         error:
           anyOf:
             - type: object
@@ -652,6 +1063,46 @@ components:
         - created_at
         - started_at
         - ended_at
+      additionalProperties: false
+    Action:
+      type: object
+      properties:
+        call_id:
+          type: string
+          pattern: ^call_[0-9a-z]{26}$
+        kind:
+          type: string
+          enum:
+            - approval
+            - client_tool
+        name:
+          type: string
+        arguments:
+          type: object
+          propertyNames:
+            type: string
+          additionalProperties: {}
+        expires_at:
+          type: string
+          format: date-time
+          pattern: ^(?:(?:\d\d[2468][048]|\d\d[13579][26]|\d\d0[48]|[02468][048]00|[13579][26]00)-02-29|\d{4}-(?:(?:0[13578]|1[02])-(?:0[1-9]|[12]\d|3[01])|(?:0[469]|11)-(?:0[1-9]|[12]\d|30)|(?:02)-(?:0[1-9]|1\d|2[0-8])))T(?:(?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d(?:\.\d+)?(?:Z))$
+        session_id:
+          type: string
+        run_id:
+          type: string
+        created_at:
+          type: string
+          format: date-time
+          pattern: ^(?:(?:\d\d[2468][048]|\d\d[13579][26]|\d\d0[48]|[02468][048]00|[13579][26]00)-02-29|\d{4}-(?:(?:0[13578]|1[02])-(?:0[1-9]|[12]\d|3[01])|(?:0[469]|11)-(?:0[1-9]|[12]\d|30)|(?:02)-(?:0[1-9]|1\d|2[0-8])))T(?:(?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d(?:\.\d+)?(?:Z))$
+      required:
+        - call_id
+        - kind
+        - name
+        - arguments
+        - expires_at
+        - session_id
+        - run_id
+        - created_at
       additionalProperties: false
     Event:
       oneOf:
@@ -752,10 +1203,229 @@ components:
                               - edit
                               - grep
                               - glob
+                              - fetch
                           description: "Default: bash, read, write, edit, grep and glob"
+                        client_tools:
+                          maxItems: 128
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              name:
+                                type: string
+                                pattern: ^[\w-]{1,64}$
+                              description:
+                                type: string
+                                maxLength: 16384
+                              parameters:
+                                description: A JSON Schema of an object
+                                type: object
+                                propertyNames:
+                                  type: string
+                                additionalProperties: {}
+                            required:
+                              - name
+                            additionalProperties: false
+                        http_tools:
+                          maxItems: 128
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              name:
+                                type: string
+                                pattern: ^[\w-]{1,64}$
+                              description:
+                                type: string
+                                maxLength: 16384
+                              parameters:
+                                description: A JSON Schema of an object
+                                type: object
+                                propertyNames:
+                                  type: string
+                                additionalProperties: {}
+                              url:
+                                type: string
+                                maxLength: 4096
+                                format: uri
+                              headers:
+                                type: object
+                                propertyNames:
+                                  type: string
+                                  pattern: ^[\w-]{1,128}$
+                                additionalProperties:
+                                  type: string
+                                  maxLength: 32768
+                              idempotent:
+                                description: It may be sent again after a crash, under the same Idempotency-Key
+                                type: boolean
+                              timeout_s:
+                                description: Default 120
+                                type: number
+                                exclusiveMinimum: 0
+                                maximum: 3600
+                            required:
+                              - name
+                              - url
+                            additionalProperties: false
+                        mcp_servers:
+                          maxItems: 16
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              name:
+                                type: string
+                                pattern: ^[\w-]{1,32}$
+                              url:
+                                description: For Streamable HTTP
+                                type: string
+                                maxLength: 4096
+                                format: uri
+                              headers:
+                                type: object
+                                propertyNames:
+                                  type: string
+                                  pattern: ^[\w-]{1,128}$
+                                additionalProperties:
+                                  type: string
+                                  maxLength: 32768
+                              command:
+                                description: For stdio, inside the sandbox
+                                type: string
+                                minLength: 1
+                                maxLength: 32768
+                              args:
+                                maxItems: 100
+                                type: array
+                                items:
+                                  type: string
+                                  maxLength: 32768
+                              env:
+                                type: object
+                                propertyNames:
+                                  type: string
+                                  pattern: ^[A-Za-z_]\w{0,127}$
+                                additionalProperties:
+                                  type: string
+                                  maxLength: 32768
+                              timeout_s:
+                                description: For one call. Default 120
+                                type: number
+                                exclusiveMinimum: 0
+                                maximum: 3600
+                            required:
+                              - name
+                            additionalProperties: false
+                        permissions:
+                          type: object
+                          properties:
+                            mode:
+                              type: string
+                              enum:
+                                - auto
+                                - ask_risky
+                                - ask_all
+                                - deny_unlisted
+                              description: Default auto
+                            rules:
+                              maxItems: 500
+                              type: array
+                              items:
+                                type: object
+                                properties:
+                                  tool:
+                                    type: string
+                                    minLength: 1
+                                    maxLength: 128
+                                    description: A tool's name, in which * is any text
+                                  match:
+                                    description: A glob on a path, a URL or a simple command
+                                    type: string
+                                    minLength: 1
+                                    maxLength: 1024
+                                  decision:
+                                    type: string
+                                    enum:
+                                      - allow
+                                      - ask
+                                      - deny
+                                required:
+                                  - tool
+                                  - decision
+                                additionalProperties: false
+                            timeout_s:
+                              type: number
+                              exclusiveMinimum: 0
+                              maximum: 31536000
+                              description: How long an action stays open. Default 86400
+                          additionalProperties: false
+                        plugins:
+                          maxItems: 16
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              name:
+                                type: string
+                                pattern: ^[\w-]{1,32}$
+                              source:
+                                description: A JavaScript module whose default export has the hooks
+                                type: string
+                                minLength: 1
+                                maxLength: 1000000
+                              url:
+                                type: string
+                                maxLength: 4096
+                                format: uri
+                              headers:
+                                type: object
+                                propertyNames:
+                                  type: string
+                                  pattern: ^[\w-]{1,128}$
+                                additionalProperties:
+                                  type: string
+                                  maxLength: 32768
+                              hooks:
+                                description: "Those that the URL is sent. Default: all"
+                                minItems: 1
+                                maxItems: 6
+                                type: array
+                                items:
+                                  type: string
+                                  enum:
+                                    - on_input
+                                    - before_model
+                                    - before_tool
+                                    - after_tool
+                                    - before_compact
+                                    - before_stop
+                            required:
+                              - name
+                            additionalProperties: false
                         sandbox:
                           type: object
                           properties:
+                            allow_hosts:
+                              maxItems: 500
+                              type: array
+                              items:
+                                type: string
+                                pattern: ^(\*|(\*\.)?[\w.-]{1,253}|\[?[0-9a-fA-F]*:[0-9a-fA-F]*:[0-9a-fA-F:.]*\]?)$
+                              description: "What commands and `fetch` may reach. Default: nothing"
+                            env:
+                              type: object
+                              propertyNames:
+                                type: string
+                                pattern: ^[A-Za-z_]\w{0,127}$
+                              additionalProperties:
+                                type: string
+                                maxLength: 32768
+                            setup:
+                              type: string
+                              minLength: 1
+                              maxLength: 1000000
+                              description: A command that runs once, before the session's first turn
                             memory_mb:
                               type: integer
                               minimum: 32
@@ -775,6 +1445,24 @@ components:
                               minimum: 1
                               maximum: 100000
                               description: Default 100
+                            max_total_tokens:
+                              anyOf:
+                                - type: integer
+                                  minimum: 1
+                                  maximum: 9007199254740991
+                                - type: "null"
+                            max_cost_usd:
+                              anyOf:
+                                - type: number
+                                  exclusiveMinimum: 0
+                                - type: "null"
+                            max_seconds:
+                              anyOf:
+                                - type: number
+                                  exclusiveMinimum: 0
+                                  maximum: 604800
+                                - type: "null"
+                              description: Without the time spent waiting for answers
                           additionalProperties: false
                       additionalProperties: false
                   required:
@@ -917,10 +1605,229 @@ components:
                               - edit
                               - grep
                               - glob
+                              - fetch
                           description: "Default: bash, read, write, edit, grep and glob"
+                        client_tools:
+                          maxItems: 128
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              name:
+                                type: string
+                                pattern: ^[\w-]{1,64}$
+                              description:
+                                type: string
+                                maxLength: 16384
+                              parameters:
+                                description: A JSON Schema of an object
+                                type: object
+                                propertyNames:
+                                  type: string
+                                additionalProperties: {}
+                            required:
+                              - name
+                            additionalProperties: false
+                        http_tools:
+                          maxItems: 128
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              name:
+                                type: string
+                                pattern: ^[\w-]{1,64}$
+                              description:
+                                type: string
+                                maxLength: 16384
+                              parameters:
+                                description: A JSON Schema of an object
+                                type: object
+                                propertyNames:
+                                  type: string
+                                additionalProperties: {}
+                              url:
+                                type: string
+                                maxLength: 4096
+                                format: uri
+                              headers:
+                                type: object
+                                propertyNames:
+                                  type: string
+                                  pattern: ^[\w-]{1,128}$
+                                additionalProperties:
+                                  type: string
+                                  maxLength: 32768
+                              idempotent:
+                                description: It may be sent again after a crash, under the same Idempotency-Key
+                                type: boolean
+                              timeout_s:
+                                description: Default 120
+                                type: number
+                                exclusiveMinimum: 0
+                                maximum: 3600
+                            required:
+                              - name
+                              - url
+                            additionalProperties: false
+                        mcp_servers:
+                          maxItems: 16
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              name:
+                                type: string
+                                pattern: ^[\w-]{1,32}$
+                              url:
+                                description: For Streamable HTTP
+                                type: string
+                                maxLength: 4096
+                                format: uri
+                              headers:
+                                type: object
+                                propertyNames:
+                                  type: string
+                                  pattern: ^[\w-]{1,128}$
+                                additionalProperties:
+                                  type: string
+                                  maxLength: 32768
+                              command:
+                                description: For stdio, inside the sandbox
+                                type: string
+                                minLength: 1
+                                maxLength: 32768
+                              args:
+                                maxItems: 100
+                                type: array
+                                items:
+                                  type: string
+                                  maxLength: 32768
+                              env:
+                                type: object
+                                propertyNames:
+                                  type: string
+                                  pattern: ^[A-Za-z_]\w{0,127}$
+                                additionalProperties:
+                                  type: string
+                                  maxLength: 32768
+                              timeout_s:
+                                description: For one call. Default 120
+                                type: number
+                                exclusiveMinimum: 0
+                                maximum: 3600
+                            required:
+                              - name
+                            additionalProperties: false
+                        permissions:
+                          type: object
+                          properties:
+                            mode:
+                              type: string
+                              enum:
+                                - auto
+                                - ask_risky
+                                - ask_all
+                                - deny_unlisted
+                              description: Default auto
+                            rules:
+                              maxItems: 500
+                              type: array
+                              items:
+                                type: object
+                                properties:
+                                  tool:
+                                    type: string
+                                    minLength: 1
+                                    maxLength: 128
+                                    description: A tool's name, in which * is any text
+                                  match:
+                                    description: A glob on a path, a URL or a simple command
+                                    type: string
+                                    minLength: 1
+                                    maxLength: 1024
+                                  decision:
+                                    type: string
+                                    enum:
+                                      - allow
+                                      - ask
+                                      - deny
+                                required:
+                                  - tool
+                                  - decision
+                                additionalProperties: false
+                            timeout_s:
+                              type: number
+                              exclusiveMinimum: 0
+                              maximum: 31536000
+                              description: How long an action stays open. Default 86400
+                          additionalProperties: false
+                        plugins:
+                          maxItems: 16
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              name:
+                                type: string
+                                pattern: ^[\w-]{1,32}$
+                              source:
+                                description: A JavaScript module whose default export has the hooks
+                                type: string
+                                minLength: 1
+                                maxLength: 1000000
+                              url:
+                                type: string
+                                maxLength: 4096
+                                format: uri
+                              headers:
+                                type: object
+                                propertyNames:
+                                  type: string
+                                  pattern: ^[\w-]{1,128}$
+                                additionalProperties:
+                                  type: string
+                                  maxLength: 32768
+                              hooks:
+                                description: "Those that the URL is sent. Default: all"
+                                minItems: 1
+                                maxItems: 6
+                                type: array
+                                items:
+                                  type: string
+                                  enum:
+                                    - on_input
+                                    - before_model
+                                    - before_tool
+                                    - after_tool
+                                    - before_compact
+                                    - before_stop
+                            required:
+                              - name
+                            additionalProperties: false
                         sandbox:
                           type: object
                           properties:
+                            allow_hosts:
+                              maxItems: 500
+                              type: array
+                              items:
+                                type: string
+                                pattern: ^(\*|(\*\.)?[\w.-]{1,253}|\[?[0-9a-fA-F]*:[0-9a-fA-F]*:[0-9a-fA-F:.]*\]?)$
+                              description: "What commands and `fetch` may reach. Default: nothing"
+                            env:
+                              type: object
+                              propertyNames:
+                                type: string
+                                pattern: ^[A-Za-z_]\w{0,127}$
+                              additionalProperties:
+                                type: string
+                                maxLength: 32768
+                            setup:
+                              type: string
+                              minLength: 1
+                              maxLength: 1000000
+                              description: A command that runs once, before the session's first turn
                             memory_mb:
                               type: integer
                               minimum: 32
@@ -940,6 +1847,24 @@ components:
                               minimum: 1
                               maximum: 100000
                               description: Default 100
+                            max_total_tokens:
+                              anyOf:
+                                - type: integer
+                                  minimum: 1
+                                  maximum: 9007199254740991
+                                - type: "null"
+                            max_cost_usd:
+                              anyOf:
+                                - type: number
+                                  exclusiveMinimum: 0
+                                - type: "null"
+                            max_seconds:
+                              anyOf:
+                                - type: number
+                                  exclusiveMinimum: 0
+                                  maximum: 604800
+                                - type: "null"
+                              description: Without the time spent waiting for answers
                           additionalProperties: false
                       additionalProperties: false
                   required:
@@ -1088,6 +2013,10 @@ components:
                             const: text
                           text:
                             type: string
+                          notice:
+                            description: Our own words to the model, and no part of the tool's output
+                            type: boolean
+                            const: true
                         required:
                           - type
                           - text
@@ -1199,6 +2128,61 @@ components:
                 input_id:
                   type: string
                   pattern: ^inp_[0-9a-z]{26}$
+                content:
+                  description: Set if a hook changed it
+                  type: array
+                  items:
+                    oneOf:
+                      - type: object
+                        properties:
+                          type:
+                            type: string
+                            const: text
+                          text:
+                            type: string
+                          notice:
+                            description: Our own words to the model, and no part of the tool's output
+                            type: boolean
+                            const: true
+                        required:
+                          - type
+                          - text
+                        additionalProperties: false
+                      - type: object
+                        properties:
+                          type:
+                            type: string
+                            const: image
+                          blob_id:
+                            type: string
+                            pattern: ^blb_[0-9a-f]{40}$
+                          media_type:
+                            type: string
+                            enum:
+                              - image/png
+                              - image/jpeg
+                              - image/gif
+                              - image/webp
+                        required:
+                          - type
+                          - blob_id
+                          - media_type
+                        additionalProperties: false
+                      - type: object
+                        properties:
+                          type:
+                            type: string
+                            const: file
+                          path:
+                            type: string
+                          blob_id:
+                            type: string
+                            pattern: ^blb_[0-9a-f]{40}$
+                        required:
+                          - type
+                          - path
+                          - blob_id
+                        additionalProperties: false
               required:
                 - input_id
               additionalProperties: false
@@ -1541,6 +2525,10 @@ components:
                             const: text
                           text:
                             type: string
+                          notice:
+                            description: Our own words to the model, and no part of the tool's output
+                            type: boolean
+                            const: true
                         required:
                           - type
                           - text
@@ -1719,6 +2707,15 @@ components:
                   type: integer
                   minimum: 1
                   maximum: 2147483647
+                effect:
+                  description: Set where it is not the tool's usual one
+                  type: string
+                  enum:
+                    - read
+                    - workspace
+                    - idempotent
+                    - external
+                    - deferred
               required:
                 - call_id
                 - name
@@ -1806,6 +2803,10 @@ components:
                             const: text
                           text:
                             type: string
+                          notice:
+                            description: Our own words to the model, and no part of the tool's output
+                            type: boolean
+                            const: true
                         required:
                           - type
                           - text
@@ -1852,6 +2853,282 @@ components:
                 - name
                 - content
                 - outcome
+                - duration_ms
+              additionalProperties: false
+          required:
+            - seq
+            - type
+            - run_id
+            - at
+            - data
+          additionalProperties: false
+        - type: object
+          properties:
+            seq:
+              type: integer
+              minimum: 1
+              maximum: 2147483647
+            type:
+              type: string
+              const: action_required
+            run_id:
+              anyOf:
+                - type: string
+                  pattern: ^run_[0-9a-z]{26}$
+                - type: "null"
+            at:
+              type: string
+              format: date-time
+              pattern: ^(?:(?:\d\d[2468][048]|\d\d[13579][26]|\d\d0[48]|[02468][048]00|[13579][26]00)-02-29|\d{4}-(?:(?:0[13578]|1[02])-(?:0[1-9]|[12]\d|3[01])|(?:0[469]|11)-(?:0[1-9]|[12]\d|30)|(?:02)-(?:0[1-9]|1\d|2[0-8])))T(?:(?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d(?:\.\d+)?(?:Z))$
+            data:
+              type: object
+              properties:
+                call_id:
+                  type: string
+                  pattern: ^call_[0-9a-z]{26}$
+                kind:
+                  type: string
+                  enum:
+                    - approval
+                    - client_tool
+                name:
+                  type: string
+                arguments:
+                  type: object
+                  propertyNames:
+                    type: string
+                  additionalProperties: {}
+                expires_at:
+                  type: string
+                  format: date-time
+                  pattern: ^(?:(?:\d\d[2468][048]|\d\d[13579][26]|\d\d0[48]|[02468][048]00|[13579][26]00)-02-29|\d{4}-(?:(?:0[13578]|1[02])-(?:0[1-9]|[12]\d|3[01])|(?:0[469]|11)-(?:0[1-9]|[12]\d|30)|(?:02)-(?:0[1-9]|1\d|2[0-8])))T(?:(?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d(?:\.\d+)?(?:Z))$
+              required:
+                - call_id
+                - kind
+                - name
+                - arguments
+                - expires_at
+              additionalProperties: false
+          required:
+            - seq
+            - type
+            - run_id
+            - at
+            - data
+          additionalProperties: false
+        - type: object
+          properties:
+            seq:
+              type: integer
+              minimum: 1
+              maximum: 2147483647
+            type:
+              type: string
+              const: action_resolved
+            run_id:
+              anyOf:
+                - type: string
+                  pattern: ^run_[0-9a-z]{26}$
+                - type: "null"
+            at:
+              type: string
+              format: date-time
+              pattern: ^(?:(?:\d\d[2468][048]|\d\d[13579][26]|\d\d0[48]|[02468][048]00|[13579][26]00)-02-29|\d{4}-(?:(?:0[13578]|1[02])-(?:0[1-9]|[12]\d|3[01])|(?:0[469]|11)-(?:0[1-9]|[12]\d|30)|(?:02)-(?:0[1-9]|1\d|2[0-8])))T(?:(?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d(?:\.\d+)?(?:Z))$
+            data:
+              type: object
+              properties:
+                call_id:
+                  type: string
+                  pattern: ^call_[0-9a-z]{26}$
+                kind:
+                  type: string
+                  enum:
+                    - approval
+                    - client_tool
+                decision:
+                  type: string
+                  enum:
+                    - allow
+                    - deny
+                    - output
+                    - cancelled
+                actor:
+                  type: string
+                  description: The id of the key that answered, "timeout", or "system" when the run ended first
+                by:
+                  type: string
+                  maxLength: 256
+                  description: The person who answered, for the record
+                reason:
+                  type: string
+                arguments:
+                  type: object
+                  propertyNames:
+                    type: string
+                  additionalProperties: {}
+                remember:
+                  type: boolean
+                output:
+                  type: string
+                is_error:
+                  type: boolean
+              required:
+                - call_id
+                - kind
+                - decision
+                - actor
+              additionalProperties: false
+          required:
+            - seq
+            - type
+            - run_id
+            - at
+            - data
+          additionalProperties: false
+        - type: object
+          properties:
+            seq:
+              type: integer
+              minimum: 1
+              maximum: 2147483647
+            type:
+              type: string
+              const: hook_result
+            run_id:
+              anyOf:
+                - type: string
+                  pattern: ^run_[0-9a-z]{26}$
+                - type: "null"
+            at:
+              type: string
+              format: date-time
+              pattern: ^(?:(?:\d\d[2468][048]|\d\d[13579][26]|\d\d0[48]|[02468][048]00|[13579][26]00)-02-29|\d{4}-(?:(?:0[13578]|1[02])-(?:0[1-9]|[12]\d|3[01])|(?:0[469]|11)-(?:0[1-9]|[12]\d|30)|(?:02)-(?:0[1-9]|1\d|2[0-8])))T(?:(?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d(?:\.\d+)?(?:Z))$
+            data:
+              type: object
+              properties:
+                plugin:
+                  type: string
+                hook:
+                  type: string
+                  enum:
+                    - on_input
+                    - before_model
+                    - before_tool
+                    - after_tool
+                    - before_compact
+                    - before_stop
+                subject:
+                  type: string
+                  description: The input, turn or call that it was asked about
+                action:
+                  type: string
+                  enum:
+                    - pass
+                    - block
+                    - modify
+                reason:
+                  type: string
+                  maxLength: 100000
+                text:
+                  type: string
+                inject_text:
+                  type: string
+                arguments:
+                  type: object
+                  propertyNames:
+                    type: string
+                  additionalProperties: {}
+                outcome:
+                  type: string
+                  enum:
+                    - ok
+                    - error
+              required:
+                - plugin
+                - hook
+                - subject
+                - action
+              additionalProperties: false
+          required:
+            - seq
+            - type
+            - run_id
+            - at
+            - data
+          additionalProperties: false
+        - type: object
+          properties:
+            seq:
+              type: integer
+              minimum: 1
+              maximum: 2147483647
+            type:
+              type: string
+              const: network_request
+            run_id:
+              anyOf:
+                - type: string
+                  pattern: ^run_[0-9a-z]{26}$
+                - type: "null"
+            at:
+              type: string
+              format: date-time
+              pattern: ^(?:(?:\d\d[2468][048]|\d\d[13579][26]|\d\d0[48]|[02468][048]00|[13579][26]00)-02-29|\d{4}-(?:(?:0[13578]|1[02])-(?:0[1-9]|[12]\d|3[01])|(?:0[469]|11)-(?:0[1-9]|[12]\d|30)|(?:02)-(?:0[1-9]|1\d|2[0-8])))T(?:(?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d(?:\.\d+)?(?:Z))$
+            data:
+              type: object
+              properties:
+                host:
+                  type: string
+                port:
+                  type: integer
+                  minimum: 0
+                  maximum: 9007199254740991
+                allowed:
+                  type: boolean
+              required:
+                - host
+                - port
+                - allowed
+              additionalProperties: false
+          required:
+            - seq
+            - type
+            - run_id
+            - at
+            - data
+          additionalProperties: false
+        - type: object
+          properties:
+            seq:
+              type: integer
+              minimum: 1
+              maximum: 2147483647
+            type:
+              type: string
+              const: setup_finished
+            run_id:
+              anyOf:
+                - type: string
+                  pattern: ^run_[0-9a-z]{26}$
+                - type: "null"
+            at:
+              type: string
+              format: date-time
+              pattern: ^(?:(?:\d\d[2468][048]|\d\d[13579][26]|\d\d0[48]|[02468][048]00|[13579][26]00)-02-29|\d{4}-(?:(?:0[13578]|1[02])-(?:0[1-9]|[12]\d|3[01])|(?:0[469]|11)-(?:0[1-9]|[12]\d|30)|(?:02)-(?:0[1-9]|1\d|2[0-8])))T(?:(?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d(?:\.\d+)?(?:Z))$
+            data:
+              type: object
+              properties:
+                ok:
+                  type: boolean
+                output:
+                  type: string
+                duration_ms:
+                  type: integer
+                  minimum: 0
+                  maximum: 9007199254740991
+              required:
+                - ok
+                - output
                 - duration_ms
               additionalProperties: false
           required:
@@ -2054,6 +3331,7 @@ components:
                           - workspace
                           - idempotent
                           - external
+                          - deferred
                     required:
                       - name
                       - description
@@ -2156,6 +3434,24 @@ components:
       required:
         - path
         - size
+      additionalProperties: false
+    Secret:
+      type: object
+      properties:
+        name:
+          type: string
+        user:
+          type:
+            - string
+            - "null"
+        updated_at:
+          type: string
+          format: date-time
+          pattern: ^(?:(?:\d\d[2468][048]|\d\d[13579][26]|\d\d0[48]|[02468][048]00|[13579][26]00)-02-29|\d{4}-(?:(?:0[13578]|1[02])-(?:0[1-9]|[12]\d|3[01])|(?:0[469]|11)-(?:0[1-9]|[12]\d|30)|(?:02)-(?:0[1-9]|1\d|2[0-8])))T(?:(?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d(?:\.\d+)?(?:Z))$
+      required:
+        - name
+        - user
+        - updated_at
       additionalProperties: false
 paths:
   /healthz:
@@ -2650,6 +3946,293 @@ paths:
             application/json:
               schema:
                 $ref: "#/components/schemas/Error"
+  /v1/providers:
+    post:
+      summary: Add a provider of your own
+      tags:
+        - models
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                api:
+                  type: string
+                  enum:
+                    - openai-completions
+                    - openai-responses
+                    - anthropic-messages
+                base_url:
+                  type: string
+                  format: uri
+                api_key:
+                  type: string
+                  pattern: ^[ -~]*$
+                headers:
+                  type: object
+                  propertyNames:
+                    type: string
+                    pattern: ^[\w-]+$
+                  additionalProperties:
+                    type: string
+                    pattern: ^[ -~]*$
+                compat:
+                  type: object
+                  properties:
+                    max_tokens_field:
+                      type: string
+                      enum:
+                        - max_tokens
+                        - max_completion_tokens
+                    stream_usage:
+                      type: boolean
+                    temperature:
+                      type: boolean
+                    cache_control:
+                      type: boolean
+                    thinking:
+                      type: string
+                      enum:
+                        - adaptive
+                        - budget
+                    first_byte_timeout_s:
+                      type: number
+                      exclusiveMinimum: 0
+                      maximum: 3600
+                    idle_timeout_s:
+                      type: number
+                      exclusiveMinimum: 0
+                      maximum: 3600
+                  additionalProperties: false
+                models:
+                  description: Without a list, any id may be named
+                  maxItems: 2000
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      id:
+                        type: string
+                        minLength: 1
+                        maxLength: 200
+                      name:
+                        type: string
+                        maxLength: 200
+                      context_window:
+                        type: integer
+                        minimum: 1
+                        maximum: 9007199254740991
+                      max_output_tokens:
+                        type: integer
+                        minimum: 1
+                        maximum: 9007199254740991
+                      cost:
+                        type: object
+                        properties:
+                          input:
+                            type: number
+                            minimum: 0
+                            maximum: 1000000
+                          output:
+                            type: number
+                            minimum: 0
+                            maximum: 1000000
+                          cached_input:
+                            type: number
+                            minimum: 0
+                            maximum: 1000000
+                          cache_write:
+                            type: number
+                            minimum: 0
+                            maximum: 1000000
+                        additionalProperties: false
+                        description: US dollars for a million tokens
+                      reasoning:
+                        type: boolean
+                      vision:
+                        type: boolean
+                      compat:
+                        type: object
+                        properties:
+                          max_tokens_field:
+                            type: string
+                            enum:
+                              - max_tokens
+                              - max_completion_tokens
+                          stream_usage:
+                            type: boolean
+                          temperature:
+                            type: boolean
+                          cache_control:
+                            type: boolean
+                          thinking:
+                            type: string
+                            enum:
+                              - adaptive
+                              - budget
+                          first_byte_timeout_s:
+                            type: number
+                            exclusiveMinimum: 0
+                            maximum: 3600
+                          idle_timeout_s:
+                            type: number
+                            exclusiveMinimum: 0
+                            maximum: 3600
+                        additionalProperties: false
+                    required:
+                      - id
+                    additionalProperties: false
+                name:
+                  type: string
+                  pattern: ^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$
+              required:
+                - api
+                - name
+              additionalProperties: false
+      parameters:
+        - schema:
+            type: string
+            minLength: 1
+            maxLength: 255
+          in: header
+          name: idempotency-key
+          required: false
+          description: For a day, the same key and body give the same object
+      responses:
+        "201":
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Provider"
+        4XX:
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Error"
+        5XX:
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Error"
+    get:
+      summary: List your own providers
+      tags:
+        - models
+      parameters:
+        - schema:
+            type: integer
+            minimum: 1
+            maximum: 1000
+          in: query
+          name: limit
+          required: false
+        - schema:
+            type: string
+            pattern: ^[\w-]{1,8192}$
+          in: query
+          name: cursor
+          required: false
+      responses:
+        "200":
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  data:
+                    type: array
+                    items:
+                      $ref: "#/components/schemas/Provider"
+                  next_cursor:
+                    type:
+                      - string
+                      - "null"
+                required:
+                  - data
+                  - next_cursor
+                additionalProperties: false
+        4XX:
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Error"
+        5XX:
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Error"
+  /v1/providers/{name}:
+    patch:
+      summary: Change a provider by JSON Merge Patch
+      tags:
+        - models
+      requestBody:
+        required: false
+        content:
+          application/json:
+            schema:
+              type: object
+              propertyNames:
+                type: string
+              additionalProperties: {}
+      parameters:
+        - schema:
+            type: string
+          in: path
+          name: name
+          required: true
+      responses:
+        "200":
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Provider"
+        4XX:
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Error"
+        5XX:
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Error"
+    delete:
+      summary: Delete a provider
+      tags:
+        - models
+      parameters:
+        - schema:
+            type: string
+          in: path
+          name: name
+          required: true
+      responses:
+        "204":
+          description: Done
+        4XX:
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Error"
+        5XX:
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Error"
   /v1/agents:
     post:
       summary: Create an agent
@@ -2716,10 +4299,229 @@ paths:
                       - edit
                       - grep
                       - glob
+                      - fetch
                   description: "Default: bash, read, write, edit, grep and glob"
+                client_tools:
+                  maxItems: 128
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      name:
+                        type: string
+                        pattern: ^[\w-]{1,64}$
+                      description:
+                        type: string
+                        maxLength: 16384
+                      parameters:
+                        description: A JSON Schema of an object
+                        type: object
+                        propertyNames:
+                          type: string
+                        additionalProperties: {}
+                    required:
+                      - name
+                    additionalProperties: false
+                http_tools:
+                  maxItems: 128
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      name:
+                        type: string
+                        pattern: ^[\w-]{1,64}$
+                      description:
+                        type: string
+                        maxLength: 16384
+                      parameters:
+                        description: A JSON Schema of an object
+                        type: object
+                        propertyNames:
+                          type: string
+                        additionalProperties: {}
+                      url:
+                        type: string
+                        maxLength: 4096
+                        format: uri
+                      headers:
+                        type: object
+                        propertyNames:
+                          type: string
+                          pattern: ^[\w-]{1,128}$
+                        additionalProperties:
+                          type: string
+                          maxLength: 32768
+                      idempotent:
+                        description: It may be sent again after a crash, under the same Idempotency-Key
+                        type: boolean
+                      timeout_s:
+                        description: Default 120
+                        type: number
+                        exclusiveMinimum: 0
+                        maximum: 3600
+                    required:
+                      - name
+                      - url
+                    additionalProperties: false
+                mcp_servers:
+                  maxItems: 16
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      name:
+                        type: string
+                        pattern: ^[\w-]{1,32}$
+                      url:
+                        description: For Streamable HTTP
+                        type: string
+                        maxLength: 4096
+                        format: uri
+                      headers:
+                        type: object
+                        propertyNames:
+                          type: string
+                          pattern: ^[\w-]{1,128}$
+                        additionalProperties:
+                          type: string
+                          maxLength: 32768
+                      command:
+                        description: For stdio, inside the sandbox
+                        type: string
+                        minLength: 1
+                        maxLength: 32768
+                      args:
+                        maxItems: 100
+                        type: array
+                        items:
+                          type: string
+                          maxLength: 32768
+                      env:
+                        type: object
+                        propertyNames:
+                          type: string
+                          pattern: ^[A-Za-z_]\w{0,127}$
+                        additionalProperties:
+                          type: string
+                          maxLength: 32768
+                      timeout_s:
+                        description: For one call. Default 120
+                        type: number
+                        exclusiveMinimum: 0
+                        maximum: 3600
+                    required:
+                      - name
+                    additionalProperties: false
+                permissions:
+                  type: object
+                  properties:
+                    mode:
+                      type: string
+                      enum:
+                        - auto
+                        - ask_risky
+                        - ask_all
+                        - deny_unlisted
+                      description: Default auto
+                    rules:
+                      maxItems: 500
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          tool:
+                            type: string
+                            minLength: 1
+                            maxLength: 128
+                            description: A tool's name, in which * is any text
+                          match:
+                            description: A glob on a path, a URL or a simple command
+                            type: string
+                            minLength: 1
+                            maxLength: 1024
+                          decision:
+                            type: string
+                            enum:
+                              - allow
+                              - ask
+                              - deny
+                        required:
+                          - tool
+                          - decision
+                        additionalProperties: false
+                    timeout_s:
+                      type: number
+                      exclusiveMinimum: 0
+                      maximum: 31536000
+                      description: How long an action stays open. Default 86400
+                  additionalProperties: false
+                plugins:
+                  maxItems: 16
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      name:
+                        type: string
+                        pattern: ^[\w-]{1,32}$
+                      source:
+                        description: A JavaScript module whose default export has the hooks
+                        type: string
+                        minLength: 1
+                        maxLength: 1000000
+                      url:
+                        type: string
+                        maxLength: 4096
+                        format: uri
+                      headers:
+                        type: object
+                        propertyNames:
+                          type: string
+                          pattern: ^[\w-]{1,128}$
+                        additionalProperties:
+                          type: string
+                          maxLength: 32768
+                      hooks:
+                        description: "Those that the URL is sent. Default: all"
+                        minItems: 1
+                        maxItems: 6
+                        type: array
+                        items:
+                          type: string
+                          enum:
+                            - on_input
+                            - before_model
+                            - before_tool
+                            - after_tool
+                            - before_compact
+                            - before_stop
+                    required:
+                      - name
+                    additionalProperties: false
                 sandbox:
                   type: object
                   properties:
+                    allow_hosts:
+                      maxItems: 500
+                      type: array
+                      items:
+                        type: string
+                        pattern: ^(\*|(\*\.)?[\w.-]{1,253}|\[?[0-9a-fA-F]*:[0-9a-fA-F]*:[0-9a-fA-F:.]*\]?)$
+                      description: "What commands and `fetch` may reach. Default: nothing"
+                    env:
+                      type: object
+                      propertyNames:
+                        type: string
+                        pattern: ^[A-Za-z_]\w{0,127}$
+                      additionalProperties:
+                        type: string
+                        maxLength: 32768
+                    setup:
+                      type: string
+                      minLength: 1
+                      maxLength: 1000000
+                      description: A command that runs once, before the session's first turn
                     memory_mb:
                       type: integer
                       minimum: 32
@@ -2739,6 +4541,24 @@ paths:
                       minimum: 1
                       maximum: 100000
                       description: Default 100
+                    max_total_tokens:
+                      anyOf:
+                        - type: integer
+                          minimum: 1
+                          maximum: 9007199254740991
+                        - type: "null"
+                    max_cost_usd:
+                      anyOf:
+                        - type: number
+                          exclusiveMinimum: 0
+                        - type: "null"
+                    max_seconds:
+                      anyOf:
+                        - type: number
+                          exclusiveMinimum: 0
+                          maximum: 604800
+                        - type: "null"
+                      description: Without the time spent waiting for answers
                   additionalProperties: false
               required:
                 - name
@@ -2917,10 +4737,229 @@ paths:
                       - edit
                       - grep
                       - glob
+                      - fetch
                   description: "Default: bash, read, write, edit, grep and glob"
+                client_tools:
+                  maxItems: 128
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      name:
+                        type: string
+                        pattern: ^[\w-]{1,64}$
+                      description:
+                        type: string
+                        maxLength: 16384
+                      parameters:
+                        description: A JSON Schema of an object
+                        type: object
+                        propertyNames:
+                          type: string
+                        additionalProperties: {}
+                    required:
+                      - name
+                    additionalProperties: false
+                http_tools:
+                  maxItems: 128
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      name:
+                        type: string
+                        pattern: ^[\w-]{1,64}$
+                      description:
+                        type: string
+                        maxLength: 16384
+                      parameters:
+                        description: A JSON Schema of an object
+                        type: object
+                        propertyNames:
+                          type: string
+                        additionalProperties: {}
+                      url:
+                        type: string
+                        maxLength: 4096
+                        format: uri
+                      headers:
+                        type: object
+                        propertyNames:
+                          type: string
+                          pattern: ^[\w-]{1,128}$
+                        additionalProperties:
+                          type: string
+                          maxLength: 32768
+                      idempotent:
+                        description: It may be sent again after a crash, under the same Idempotency-Key
+                        type: boolean
+                      timeout_s:
+                        description: Default 120
+                        type: number
+                        exclusiveMinimum: 0
+                        maximum: 3600
+                    required:
+                      - name
+                      - url
+                    additionalProperties: false
+                mcp_servers:
+                  maxItems: 16
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      name:
+                        type: string
+                        pattern: ^[\w-]{1,32}$
+                      url:
+                        description: For Streamable HTTP
+                        type: string
+                        maxLength: 4096
+                        format: uri
+                      headers:
+                        type: object
+                        propertyNames:
+                          type: string
+                          pattern: ^[\w-]{1,128}$
+                        additionalProperties:
+                          type: string
+                          maxLength: 32768
+                      command:
+                        description: For stdio, inside the sandbox
+                        type: string
+                        minLength: 1
+                        maxLength: 32768
+                      args:
+                        maxItems: 100
+                        type: array
+                        items:
+                          type: string
+                          maxLength: 32768
+                      env:
+                        type: object
+                        propertyNames:
+                          type: string
+                          pattern: ^[A-Za-z_]\w{0,127}$
+                        additionalProperties:
+                          type: string
+                          maxLength: 32768
+                      timeout_s:
+                        description: For one call. Default 120
+                        type: number
+                        exclusiveMinimum: 0
+                        maximum: 3600
+                    required:
+                      - name
+                    additionalProperties: false
+                permissions:
+                  type: object
+                  properties:
+                    mode:
+                      type: string
+                      enum:
+                        - auto
+                        - ask_risky
+                        - ask_all
+                        - deny_unlisted
+                      description: Default auto
+                    rules:
+                      maxItems: 500
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          tool:
+                            type: string
+                            minLength: 1
+                            maxLength: 128
+                            description: A tool's name, in which * is any text
+                          match:
+                            description: A glob on a path, a URL or a simple command
+                            type: string
+                            minLength: 1
+                            maxLength: 1024
+                          decision:
+                            type: string
+                            enum:
+                              - allow
+                              - ask
+                              - deny
+                        required:
+                          - tool
+                          - decision
+                        additionalProperties: false
+                    timeout_s:
+                      type: number
+                      exclusiveMinimum: 0
+                      maximum: 31536000
+                      description: How long an action stays open. Default 86400
+                  additionalProperties: false
+                plugins:
+                  maxItems: 16
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      name:
+                        type: string
+                        pattern: ^[\w-]{1,32}$
+                      source:
+                        description: A JavaScript module whose default export has the hooks
+                        type: string
+                        minLength: 1
+                        maxLength: 1000000
+                      url:
+                        type: string
+                        maxLength: 4096
+                        format: uri
+                      headers:
+                        type: object
+                        propertyNames:
+                          type: string
+                          pattern: ^[\w-]{1,128}$
+                        additionalProperties:
+                          type: string
+                          maxLength: 32768
+                      hooks:
+                        description: "Those that the URL is sent. Default: all"
+                        minItems: 1
+                        maxItems: 6
+                        type: array
+                        items:
+                          type: string
+                          enum:
+                            - on_input
+                            - before_model
+                            - before_tool
+                            - after_tool
+                            - before_compact
+                            - before_stop
+                    required:
+                      - name
+                    additionalProperties: false
                 sandbox:
                   type: object
                   properties:
+                    allow_hosts:
+                      maxItems: 500
+                      type: array
+                      items:
+                        type: string
+                        pattern: ^(\*|(\*\.)?[\w.-]{1,253}|\[?[0-9a-fA-F]*:[0-9a-fA-F]*:[0-9a-fA-F:.]*\]?)$
+                      description: "What commands and `fetch` may reach. Default: nothing"
+                    env:
+                      type: object
+                      propertyNames:
+                        type: string
+                        pattern: ^[A-Za-z_]\w{0,127}$
+                      additionalProperties:
+                        type: string
+                        maxLength: 32768
+                    setup:
+                      type: string
+                      minLength: 1
+                      maxLength: 1000000
+                      description: A command that runs once, before the session's first turn
                     memory_mb:
                       type: integer
                       minimum: 32
@@ -2940,6 +4979,24 @@ paths:
                       minimum: 1
                       maximum: 100000
                       description: Default 100
+                    max_total_tokens:
+                      anyOf:
+                        - type: integer
+                          minimum: 1
+                          maximum: 9007199254740991
+                        - type: "null"
+                    max_cost_usd:
+                      anyOf:
+                        - type: number
+                          exclusiveMinimum: 0
+                        - type: "null"
+                    max_seconds:
+                      anyOf:
+                        - type: number
+                          exclusiveMinimum: 0
+                          maximum: 604800
+                        - type: "null"
+                      description: Without the time spent waiting for answers
                   additionalProperties: false
               additionalProperties: false
       parameters:
@@ -3162,10 +5219,229 @@ paths:
                               - edit
                               - grep
                               - glob
+                              - fetch
                           description: "Default: bash, read, write, edit, grep and glob"
+                        client_tools:
+                          maxItems: 128
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              name:
+                                type: string
+                                pattern: ^[\w-]{1,64}$
+                              description:
+                                type: string
+                                maxLength: 16384
+                              parameters:
+                                description: A JSON Schema of an object
+                                type: object
+                                propertyNames:
+                                  type: string
+                                additionalProperties: {}
+                            required:
+                              - name
+                            additionalProperties: false
+                        http_tools:
+                          maxItems: 128
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              name:
+                                type: string
+                                pattern: ^[\w-]{1,64}$
+                              description:
+                                type: string
+                                maxLength: 16384
+                              parameters:
+                                description: A JSON Schema of an object
+                                type: object
+                                propertyNames:
+                                  type: string
+                                additionalProperties: {}
+                              url:
+                                type: string
+                                maxLength: 4096
+                                format: uri
+                              headers:
+                                type: object
+                                propertyNames:
+                                  type: string
+                                  pattern: ^[\w-]{1,128}$
+                                additionalProperties:
+                                  type: string
+                                  maxLength: 32768
+                              idempotent:
+                                description: It may be sent again after a crash, under the same Idempotency-Key
+                                type: boolean
+                              timeout_s:
+                                description: Default 120
+                                type: number
+                                exclusiveMinimum: 0
+                                maximum: 3600
+                            required:
+                              - name
+                              - url
+                            additionalProperties: false
+                        mcp_servers:
+                          maxItems: 16
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              name:
+                                type: string
+                                pattern: ^[\w-]{1,32}$
+                              url:
+                                description: For Streamable HTTP
+                                type: string
+                                maxLength: 4096
+                                format: uri
+                              headers:
+                                type: object
+                                propertyNames:
+                                  type: string
+                                  pattern: ^[\w-]{1,128}$
+                                additionalProperties:
+                                  type: string
+                                  maxLength: 32768
+                              command:
+                                description: For stdio, inside the sandbox
+                                type: string
+                                minLength: 1
+                                maxLength: 32768
+                              args:
+                                maxItems: 100
+                                type: array
+                                items:
+                                  type: string
+                                  maxLength: 32768
+                              env:
+                                type: object
+                                propertyNames:
+                                  type: string
+                                  pattern: ^[A-Za-z_]\w{0,127}$
+                                additionalProperties:
+                                  type: string
+                                  maxLength: 32768
+                              timeout_s:
+                                description: For one call. Default 120
+                                type: number
+                                exclusiveMinimum: 0
+                                maximum: 3600
+                            required:
+                              - name
+                            additionalProperties: false
+                        permissions:
+                          type: object
+                          properties:
+                            mode:
+                              type: string
+                              enum:
+                                - auto
+                                - ask_risky
+                                - ask_all
+                                - deny_unlisted
+                              description: Default auto
+                            rules:
+                              maxItems: 500
+                              type: array
+                              items:
+                                type: object
+                                properties:
+                                  tool:
+                                    type: string
+                                    minLength: 1
+                                    maxLength: 128
+                                    description: A tool's name, in which * is any text
+                                  match:
+                                    description: A glob on a path, a URL or a simple command
+                                    type: string
+                                    minLength: 1
+                                    maxLength: 1024
+                                  decision:
+                                    type: string
+                                    enum:
+                                      - allow
+                                      - ask
+                                      - deny
+                                required:
+                                  - tool
+                                  - decision
+                                additionalProperties: false
+                            timeout_s:
+                              type: number
+                              exclusiveMinimum: 0
+                              maximum: 31536000
+                              description: How long an action stays open. Default 86400
+                          additionalProperties: false
+                        plugins:
+                          maxItems: 16
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              name:
+                                type: string
+                                pattern: ^[\w-]{1,32}$
+                              source:
+                                description: A JavaScript module whose default export has the hooks
+                                type: string
+                                minLength: 1
+                                maxLength: 1000000
+                              url:
+                                type: string
+                                maxLength: 4096
+                                format: uri
+                              headers:
+                                type: object
+                                propertyNames:
+                                  type: string
+                                  pattern: ^[\w-]{1,128}$
+                                additionalProperties:
+                                  type: string
+                                  maxLength: 32768
+                              hooks:
+                                description: "Those that the URL is sent. Default: all"
+                                minItems: 1
+                                maxItems: 6
+                                type: array
+                                items:
+                                  type: string
+                                  enum:
+                                    - on_input
+                                    - before_model
+                                    - before_tool
+                                    - after_tool
+                                    - before_compact
+                                    - before_stop
+                            required:
+                              - name
+                            additionalProperties: false
                         sandbox:
                           type: object
                           properties:
+                            allow_hosts:
+                              maxItems: 500
+                              type: array
+                              items:
+                                type: string
+                                pattern: ^(\*|(\*\.)?[\w.-]{1,253}|\[?[0-9a-fA-F]*:[0-9a-fA-F]*:[0-9a-fA-F:.]*\]?)$
+                              description: "What commands and `fetch` may reach. Default: nothing"
+                            env:
+                              type: object
+                              propertyNames:
+                                type: string
+                                pattern: ^[A-Za-z_]\w{0,127}$
+                              additionalProperties:
+                                type: string
+                                maxLength: 32768
+                            setup:
+                              type: string
+                              minLength: 1
+                              maxLength: 1000000
+                              description: A command that runs once, before the session's first turn
                             memory_mb:
                               type: integer
                               minimum: 32
@@ -3185,6 +5461,24 @@ paths:
                               minimum: 1
                               maximum: 100000
                               description: Default 100
+                            max_total_tokens:
+                              anyOf:
+                                - type: integer
+                                  minimum: 1
+                                  maximum: 9007199254740991
+                                - type: "null"
+                            max_cost_usd:
+                              anyOf:
+                                - type: number
+                                  exclusiveMinimum: 0
+                                - type: "null"
+                            max_seconds:
+                              anyOf:
+                                - type: number
+                                  exclusiveMinimum: 0
+                                  maximum: 604800
+                                - type: "null"
+                              description: Without the time spent waiting for answers
                           additionalProperties: false
                       additionalProperties: false
                   description: An agent's id or name, or an inline agent
@@ -3421,10 +5715,229 @@ paths:
                               - edit
                               - grep
                               - glob
+                              - fetch
                           description: "Default: bash, read, write, edit, grep and glob"
+                        client_tools:
+                          maxItems: 128
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              name:
+                                type: string
+                                pattern: ^[\w-]{1,64}$
+                              description:
+                                type: string
+                                maxLength: 16384
+                              parameters:
+                                description: A JSON Schema of an object
+                                type: object
+                                propertyNames:
+                                  type: string
+                                additionalProperties: {}
+                            required:
+                              - name
+                            additionalProperties: false
+                        http_tools:
+                          maxItems: 128
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              name:
+                                type: string
+                                pattern: ^[\w-]{1,64}$
+                              description:
+                                type: string
+                                maxLength: 16384
+                              parameters:
+                                description: A JSON Schema of an object
+                                type: object
+                                propertyNames:
+                                  type: string
+                                additionalProperties: {}
+                              url:
+                                type: string
+                                maxLength: 4096
+                                format: uri
+                              headers:
+                                type: object
+                                propertyNames:
+                                  type: string
+                                  pattern: ^[\w-]{1,128}$
+                                additionalProperties:
+                                  type: string
+                                  maxLength: 32768
+                              idempotent:
+                                description: It may be sent again after a crash, under the same Idempotency-Key
+                                type: boolean
+                              timeout_s:
+                                description: Default 120
+                                type: number
+                                exclusiveMinimum: 0
+                                maximum: 3600
+                            required:
+                              - name
+                              - url
+                            additionalProperties: false
+                        mcp_servers:
+                          maxItems: 16
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              name:
+                                type: string
+                                pattern: ^[\w-]{1,32}$
+                              url:
+                                description: For Streamable HTTP
+                                type: string
+                                maxLength: 4096
+                                format: uri
+                              headers:
+                                type: object
+                                propertyNames:
+                                  type: string
+                                  pattern: ^[\w-]{1,128}$
+                                additionalProperties:
+                                  type: string
+                                  maxLength: 32768
+                              command:
+                                description: For stdio, inside the sandbox
+                                type: string
+                                minLength: 1
+                                maxLength: 32768
+                              args:
+                                maxItems: 100
+                                type: array
+                                items:
+                                  type: string
+                                  maxLength: 32768
+                              env:
+                                type: object
+                                propertyNames:
+                                  type: string
+                                  pattern: ^[A-Za-z_]\w{0,127}$
+                                additionalProperties:
+                                  type: string
+                                  maxLength: 32768
+                              timeout_s:
+                                description: For one call. Default 120
+                                type: number
+                                exclusiveMinimum: 0
+                                maximum: 3600
+                            required:
+                              - name
+                            additionalProperties: false
+                        permissions:
+                          type: object
+                          properties:
+                            mode:
+                              type: string
+                              enum:
+                                - auto
+                                - ask_risky
+                                - ask_all
+                                - deny_unlisted
+                              description: Default auto
+                            rules:
+                              maxItems: 500
+                              type: array
+                              items:
+                                type: object
+                                properties:
+                                  tool:
+                                    type: string
+                                    minLength: 1
+                                    maxLength: 128
+                                    description: A tool's name, in which * is any text
+                                  match:
+                                    description: A glob on a path, a URL or a simple command
+                                    type: string
+                                    minLength: 1
+                                    maxLength: 1024
+                                  decision:
+                                    type: string
+                                    enum:
+                                      - allow
+                                      - ask
+                                      - deny
+                                required:
+                                  - tool
+                                  - decision
+                                additionalProperties: false
+                            timeout_s:
+                              type: number
+                              exclusiveMinimum: 0
+                              maximum: 31536000
+                              description: How long an action stays open. Default 86400
+                          additionalProperties: false
+                        plugins:
+                          maxItems: 16
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              name:
+                                type: string
+                                pattern: ^[\w-]{1,32}$
+                              source:
+                                description: A JavaScript module whose default export has the hooks
+                                type: string
+                                minLength: 1
+                                maxLength: 1000000
+                              url:
+                                type: string
+                                maxLength: 4096
+                                format: uri
+                              headers:
+                                type: object
+                                propertyNames:
+                                  type: string
+                                  pattern: ^[\w-]{1,128}$
+                                additionalProperties:
+                                  type: string
+                                  maxLength: 32768
+                              hooks:
+                                description: "Those that the URL is sent. Default: all"
+                                minItems: 1
+                                maxItems: 6
+                                type: array
+                                items:
+                                  type: string
+                                  enum:
+                                    - on_input
+                                    - before_model
+                                    - before_tool
+                                    - after_tool
+                                    - before_compact
+                                    - before_stop
+                            required:
+                              - name
+                            additionalProperties: false
                         sandbox:
                           type: object
                           properties:
+                            allow_hosts:
+                              maxItems: 500
+                              type: array
+                              items:
+                                type: string
+                                pattern: ^(\*|(\*\.)?[\w.-]{1,253}|\[?[0-9a-fA-F]*:[0-9a-fA-F]*:[0-9a-fA-F:.]*\]?)$
+                              description: "What commands and `fetch` may reach. Default: nothing"
+                            env:
+                              type: object
+                              propertyNames:
+                                type: string
+                                pattern: ^[A-Za-z_]\w{0,127}$
+                              additionalProperties:
+                                type: string
+                                maxLength: 32768
+                            setup:
+                              type: string
+                              minLength: 1
+                              maxLength: 1000000
+                              description: A command that runs once, before the session's first turn
                             memory_mb:
                               type: integer
                               minimum: 32
@@ -3444,6 +5957,24 @@ paths:
                               minimum: 1
                               maximum: 100000
                               description: Default 100
+                            max_total_tokens:
+                              anyOf:
+                                - type: integer
+                                  minimum: 1
+                                  maximum: 9007199254740991
+                                - type: "null"
+                            max_cost_usd:
+                              anyOf:
+                                - type: number
+                                  exclusiveMinimum: 0
+                                - type: "null"
+                            max_seconds:
+                              anyOf:
+                                - type: number
+                                  exclusiveMinimum: 0
+                                  maximum: 604800
+                                - type: "null"
+                              description: Without the time spent waiting for answers
                           additionalProperties: false
                       additionalProperties: false
                   description: An agent's id or name, or an inline agent
@@ -3686,10 +6217,229 @@ paths:
                               - edit
                               - grep
                               - glob
+                              - fetch
                           description: "Default: bash, read, write, edit, grep and glob"
+                        client_tools:
+                          maxItems: 128
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              name:
+                                type: string
+                                pattern: ^[\w-]{1,64}$
+                              description:
+                                type: string
+                                maxLength: 16384
+                              parameters:
+                                description: A JSON Schema of an object
+                                type: object
+                                propertyNames:
+                                  type: string
+                                additionalProperties: {}
+                            required:
+                              - name
+                            additionalProperties: false
+                        http_tools:
+                          maxItems: 128
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              name:
+                                type: string
+                                pattern: ^[\w-]{1,64}$
+                              description:
+                                type: string
+                                maxLength: 16384
+                              parameters:
+                                description: A JSON Schema of an object
+                                type: object
+                                propertyNames:
+                                  type: string
+                                additionalProperties: {}
+                              url:
+                                type: string
+                                maxLength: 4096
+                                format: uri
+                              headers:
+                                type: object
+                                propertyNames:
+                                  type: string
+                                  pattern: ^[\w-]{1,128}$
+                                additionalProperties:
+                                  type: string
+                                  maxLength: 32768
+                              idempotent:
+                                description: It may be sent again after a crash, under the same Idempotency-Key
+                                type: boolean
+                              timeout_s:
+                                description: Default 120
+                                type: number
+                                exclusiveMinimum: 0
+                                maximum: 3600
+                            required:
+                              - name
+                              - url
+                            additionalProperties: false
+                        mcp_servers:
+                          maxItems: 16
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              name:
+                                type: string
+                                pattern: ^[\w-]{1,32}$
+                              url:
+                                description: For Streamable HTTP
+                                type: string
+                                maxLength: 4096
+                                format: uri
+                              headers:
+                                type: object
+                                propertyNames:
+                                  type: string
+                                  pattern: ^[\w-]{1,128}$
+                                additionalProperties:
+                                  type: string
+                                  maxLength: 32768
+                              command:
+                                description: For stdio, inside the sandbox
+                                type: string
+                                minLength: 1
+                                maxLength: 32768
+                              args:
+                                maxItems: 100
+                                type: array
+                                items:
+                                  type: string
+                                  maxLength: 32768
+                              env:
+                                type: object
+                                propertyNames:
+                                  type: string
+                                  pattern: ^[A-Za-z_]\w{0,127}$
+                                additionalProperties:
+                                  type: string
+                                  maxLength: 32768
+                              timeout_s:
+                                description: For one call. Default 120
+                                type: number
+                                exclusiveMinimum: 0
+                                maximum: 3600
+                            required:
+                              - name
+                            additionalProperties: false
+                        permissions:
+                          type: object
+                          properties:
+                            mode:
+                              type: string
+                              enum:
+                                - auto
+                                - ask_risky
+                                - ask_all
+                                - deny_unlisted
+                              description: Default auto
+                            rules:
+                              maxItems: 500
+                              type: array
+                              items:
+                                type: object
+                                properties:
+                                  tool:
+                                    type: string
+                                    minLength: 1
+                                    maxLength: 128
+                                    description: A tool's name, in which * is any text
+                                  match:
+                                    description: A glob on a path, a URL or a simple command
+                                    type: string
+                                    minLength: 1
+                                    maxLength: 1024
+                                  decision:
+                                    type: string
+                                    enum:
+                                      - allow
+                                      - ask
+                                      - deny
+                                required:
+                                  - tool
+                                  - decision
+                                additionalProperties: false
+                            timeout_s:
+                              type: number
+                              exclusiveMinimum: 0
+                              maximum: 31536000
+                              description: How long an action stays open. Default 86400
+                          additionalProperties: false
+                        plugins:
+                          maxItems: 16
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              name:
+                                type: string
+                                pattern: ^[\w-]{1,32}$
+                              source:
+                                description: A JavaScript module whose default export has the hooks
+                                type: string
+                                minLength: 1
+                                maxLength: 1000000
+                              url:
+                                type: string
+                                maxLength: 4096
+                                format: uri
+                              headers:
+                                type: object
+                                propertyNames:
+                                  type: string
+                                  pattern: ^[\w-]{1,128}$
+                                additionalProperties:
+                                  type: string
+                                  maxLength: 32768
+                              hooks:
+                                description: "Those that the URL is sent. Default: all"
+                                minItems: 1
+                                maxItems: 6
+                                type: array
+                                items:
+                                  type: string
+                                  enum:
+                                    - on_input
+                                    - before_model
+                                    - before_tool
+                                    - after_tool
+                                    - before_compact
+                                    - before_stop
+                            required:
+                              - name
+                            additionalProperties: false
                         sandbox:
                           type: object
                           properties:
+                            allow_hosts:
+                              maxItems: 500
+                              type: array
+                              items:
+                                type: string
+                                pattern: ^(\*|(\*\.)?[\w.-]{1,253}|\[?[0-9a-fA-F]*:[0-9a-fA-F]*:[0-9a-fA-F:.]*\]?)$
+                              description: "What commands and `fetch` may reach. Default: nothing"
+                            env:
+                              type: object
+                              propertyNames:
+                                type: string
+                                pattern: ^[A-Za-z_]\w{0,127}$
+                              additionalProperties:
+                                type: string
+                                maxLength: 32768
+                            setup:
+                              type: string
+                              minLength: 1
+                              maxLength: 1000000
+                              description: A command that runs once, before the session's first turn
                             memory_mb:
                               type: integer
                               minimum: 32
@@ -3709,6 +6459,24 @@ paths:
                               minimum: 1
                               maximum: 100000
                               description: Default 100
+                            max_total_tokens:
+                              anyOf:
+                                - type: integer
+                                  minimum: 1
+                                  maximum: 9007199254740991
+                                - type: "null"
+                            max_cost_usd:
+                              anyOf:
+                                - type: number
+                                  exclusiveMinimum: 0
+                                - type: "null"
+                            max_seconds:
+                              anyOf:
+                                - type: number
+                                  exclusiveMinimum: 0
+                                  maximum: 604800
+                                - type: "null"
+                              description: Without the time spent waiting for answers
                           additionalProperties: false
                       additionalProperties: false
                   description: An agent's id or name, or an inline agent
@@ -4080,6 +6848,169 @@ paths:
             application/json:
               schema:
                 $ref: "#/components/schemas/Run"
+        4XX:
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Error"
+        5XX:
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Error"
+  /v1/actions:
+    get:
+      summary: List the open actions of all sessions
+      tags:
+        - actions
+      parameters:
+        - schema:
+            type: integer
+            minimum: 1
+            maximum: 1000
+          in: query
+          name: limit
+          required: false
+        - schema:
+            type: string
+            pattern: ^[\w-]{1,8192}$
+          in: query
+          name: cursor
+          required: false
+      responses:
+        "200":
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  data:
+                    type: array
+                    items:
+                      $ref: "#/components/schemas/Action"
+                  next_cursor:
+                    type:
+                      - string
+                      - "null"
+                required:
+                  - data
+                  - next_cursor
+                additionalProperties: false
+        4XX:
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Error"
+        5XX:
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Error"
+  /v1/sessions/{id}/actions/{call_id}:
+    post:
+      summary: Allow or deny a call, or send a client tool's result. Only the first answer counts
+      tags:
+        - actions
+      requestBody:
+        required: false
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                decision:
+                  type: string
+                  enum:
+                    - allow
+                    - deny
+                  description: For an approval
+                reason:
+                  type: string
+                  maxLength: 4000
+                  description: The model is told it
+                arguments:
+                  type: object
+                  propertyNames:
+                    type: string
+                  additionalProperties: {}
+                  description: To run in place of the model's. They are checked again
+                remember:
+                  type: boolean
+                  description: Decide the same for this tool and these arguments in this session
+                output:
+                  description: "A client tool's result: text, or any JSON"
+                is_error:
+                  type: boolean
+                by:
+                  type: string
+                  maxLength: 256
+                  description: The person who answered, for the record
+              additionalProperties: false
+      parameters:
+        - schema:
+            type: string
+          in: path
+          name: id
+          required: true
+        - schema:
+            type: string
+          in: path
+          name: call_id
+          required: true
+      responses:
+        "200":
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  call_id:
+                    type: string
+                    pattern: ^call_[0-9a-z]{26}$
+                  kind:
+                    type: string
+                    enum:
+                      - approval
+                      - client_tool
+                  decision:
+                    type: string
+                    enum:
+                      - allow
+                      - deny
+                      - output
+                      - cancelled
+                  actor:
+                    type: string
+                    description: The id of the key that answered, "timeout", or "system" when the run ended first
+                  by:
+                    type: string
+                    maxLength: 256
+                    description: The person who answered, for the record
+                  reason:
+                    type: string
+                  arguments:
+                    type: object
+                    propertyNames:
+                      type: string
+                    additionalProperties: {}
+                  remember:
+                    type: boolean
+                  output:
+                    type: string
+                  is_error:
+                    type: boolean
+                required:
+                  - call_id
+                  - kind
+                  - decision
+                  - actor
+                additionalProperties: false
         4XX:
           description: Default Response
           content:
@@ -4616,6 +7547,189 @@ paths:
               schema:
                 type: string
                 format: binary
+        4XX:
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Error"
+        5XX:
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Error"
+  /v1/secrets/{name}:
+    put:
+      summary: Set a secret
+      tags:
+        - secrets
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                value:
+                  type: string
+                  minLength: 1
+                  maxLength: 32768
+              required:
+                - value
+              additionalProperties: false
+      parameters:
+        - schema:
+            type: string
+            minLength: 1
+            maxLength: 256
+          in: query
+          name: user
+          required: false
+          description: That end user's, and not the tenant's
+        - schema:
+            type: string
+            pattern: ^[A-Za-z_][\w.-]{0,127}$
+          in: path
+          name: name
+          required: true
+      responses:
+        "200":
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Secret"
+        4XX:
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Error"
+        5XX:
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Error"
+    delete:
+      summary: Delete a secret
+      tags:
+        - secrets
+      parameters:
+        - schema:
+            type: string
+            minLength: 1
+            maxLength: 256
+          in: query
+          name: user
+          required: false
+          description: That end user's, and not the tenant's
+        - schema:
+            type: string
+          in: path
+          name: name
+          required: true
+      responses:
+        "204":
+          description: Done
+        4XX:
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Error"
+        5XX:
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Error"
+  /v1/secrets:
+    get:
+      summary: List secrets' names
+      tags:
+        - secrets
+      parameters:
+        - schema:
+            type: integer
+            minimum: 1
+            maximum: 1000
+          in: query
+          name: limit
+          required: false
+        - schema:
+            type: string
+            pattern: ^[\w-]{1,8192}$
+          in: query
+          name: cursor
+          required: false
+        - schema:
+            type: string
+            minLength: 1
+            maxLength: 256
+          in: query
+          name: user
+          required: false
+          description: That end user's, and not the tenant's
+      responses:
+        "200":
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  data:
+                    type: array
+                    items:
+                      $ref: "#/components/schemas/Secret"
+                  next_cursor:
+                    type:
+                      - string
+                      - "null"
+                required:
+                  - data
+                  - next_cursor
+                additionalProperties: false
+        4XX:
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Error"
+        5XX:
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Error"
+  /v1/signing_secret:
+    post:
+      summary: Get the secret that requests to HTTP tools and plugins are signed with
+      tags:
+        - secrets
+      requestBody:
+        required: false
+        content:
+          application/json:
+            schema:
+              type: object
+              properties: {}
+              additionalProperties: false
+      responses:
+        "200":
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  secret:
+                    type: string
+                required:
+                  - secret
+                additionalProperties: false
         4XX:
           description: Default Response
           content:

@@ -1,3 +1,14 @@
+CREATE TABLE "actions" (
+	"session_id" text NOT NULL,
+	"call_id" text NOT NULL,
+	"kind" text NOT NULL,
+	"tenant_id" text NOT NULL,
+	"run_id" text NOT NULL,
+	"seq" integer NOT NULL,
+	"open" boolean NOT NULL,
+	CONSTRAINT "actions_session_id_call_id_kind_pk" PRIMARY KEY("session_id","call_id","kind")
+);
+--> statement-breakpoint
 CREATE TABLE "agent_versions" (
 	"agent_id" text NOT NULL,
 	"version" integer NOT NULL,
@@ -57,6 +68,14 @@ CREATE TABLE "keys" (
 	CONSTRAINT "keys_hash_unique" UNIQUE("hash")
 );
 --> statement-breakpoint
+CREATE TABLE "providers" (
+	"tenant_id" text NOT NULL,
+	"name" text NOT NULL,
+	"sealed" text NOT NULL,
+	"created_at" timestamp (3) with time zone DEFAULT now() NOT NULL,
+	CONSTRAINT "providers_tenant_id_name_pk" PRIMARY KEY("tenant_id","name")
+);
+--> statement-breakpoint
 CREATE TABLE "runs" (
 	"session_id" text NOT NULL,
 	"id" text NOT NULL,
@@ -71,6 +90,15 @@ CREATE TABLE "runs" (
 	"started_at" timestamp (3) with time zone,
 	"ended_at" timestamp (3) with time zone,
 	CONSTRAINT "runs_session_id_id_pk" PRIMARY KEY("session_id","id")
+);
+--> statement-breakpoint
+CREATE TABLE "secrets" (
+	"tenant_id" text NOT NULL,
+	"user" text NOT NULL,
+	"name" text NOT NULL,
+	"sealed" text NOT NULL,
+	"updated_at" timestamp (3) with time zone DEFAULT now() NOT NULL,
+	CONSTRAINT "secrets_tenant_id_user_name_pk" PRIMARY KEY("tenant_id","user","name")
 );
 --> statement-breakpoint
 CREATE TABLE "session_blobs" (
@@ -125,7 +153,11 @@ CREATE TABLE "usage" (
 ALTER TABLE "agent_versions" ADD CONSTRAINT "agent_versions_agent_id_agents_id_fk" FOREIGN KEY ("agent_id") REFERENCES "public"."agents"("id") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
 ALTER TABLE "agents" ADD CONSTRAINT "agents_tenant_id_tenants_id_fk" FOREIGN KEY ("tenant_id") REFERENCES "public"."tenants"("id") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
 ALTER TABLE "keys" ADD CONSTRAINT "keys_tenant_id_tenants_id_fk" FOREIGN KEY ("tenant_id") REFERENCES "public"."tenants"("id") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
+ALTER TABLE "providers" ADD CONSTRAINT "providers_tenant_id_tenants_id_fk" FOREIGN KEY ("tenant_id") REFERENCES "public"."tenants"("id") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
+ALTER TABLE "secrets" ADD CONSTRAINT "secrets_tenant_id_tenants_id_fk" FOREIGN KEY ("tenant_id") REFERENCES "public"."tenants"("id") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
 ALTER TABLE "sessions" ADD CONSTRAINT "sessions_tenant_id_tenants_id_fk" FOREIGN KEY ("tenant_id") REFERENCES "public"."tenants"("id") ON DELETE no action ON UPDATE no action;--> statement-breakpoint
+CREATE INDEX "actions_inbox" ON "actions" USING btree ("tenant_id","call_id") WHERE "actions"."open";--> statement-breakpoint
+CREATE INDEX "actions_open" ON "actions" USING btree ("session_id","seq") WHERE "actions"."open";--> statement-breakpoint
 CREATE UNIQUE INDEX "agents_by_name" ON "agents" USING btree ("tenant_id","name");--> statement-breakpoint
 CREATE INDEX "blobs_unsure" ON "blobs" USING btree ("unsure_since") WHERE "blobs"."unsure_since" is not null;--> statement-breakpoint
 CREATE INDEX "events_to_fold" ON "events" USING btree ("session_id","seq") WHERE not "events"."delta";--> statement-breakpoint

@@ -1,15 +1,24 @@
--- Applies the changes that events make to `runs`. src/store/projection.ts derives them.
+-- Applies the changes that events make to `runs` and `actions`. src/store/projection.ts derives them.
 create function project_runs(tenant text, session text, base int, changes jsonb) returns void
 language plpgsql as $$
 declare
   c record;
 begin
-  for c in select * from jsonb_to_recordset(changes) as c (id text, n int, at timestamptz, op text, status text) loop
+  for c in select * from jsonb_to_recordset(changes) as c (
+    id text, n int, at timestamptz, op text, status text, call_id text, kind text)
+  loop
     if c.op in ('queue', 'interrupt') then
       -- An input that steers names a run that is there already.
       insert into runs (session_id, id, tenant_id, seq, rank, status, created_at)
       values (session, c.id, tenant, base + c.n, (base + c.n) * case c.op when 'queue' then 1 else -1 end, 'queued', c.at)
       on conflict do nothing;
+    elsif c.op in ('ask', 'answer') then
+      insert into actions (session_id, call_id, kind, tenant_id, run_id, seq, open)
+      values (session, c.call_id, c.kind, tenant, c.id, base + c.n, c.op = 'ask')
+      on conflict (session_id, call_id, kind) do update set open = excluded.open;
+      update runs set status = case when exists (select from actions a where a.session_id = session and a.open)
+        then 'waiting' else 'running' end
+      where session_id = session and id = c.id and end_seq is null;
     else
       update runs set
         status = case c.op when 'start' then 'running' else coalesce(c.status, status) end,

@@ -13,6 +13,7 @@ import { takeJsonBodies } from './body.js';
 import { sendError } from './errors.js';
 import { LiveRequests } from './live.js';
 import { serveReference } from './reference.js';
+import { actionRoutes } from './routes/actions.js';
 import { adminRoutes } from './routes/admin.js';
 import { agentRoutes } from './routes/agents.js';
 import { eventRoutes } from './routes/events.js';
@@ -20,6 +21,7 @@ import { fileRoutes } from './routes/files.js';
 import { type Health, healthRoutes } from './routes/health.js';
 import { modelRoutes } from './routes/models.js';
 import { runRoutes } from './routes/runs.js';
+import { secretRoutes } from './routes/secrets.js';
 import { sessionRoutes } from './routes/sessions.js';
 import { transferRoutes } from './routes/transfers.js';
 import type { App, Routes } from './types.js';
@@ -36,9 +38,11 @@ const TENANT_ROUTES: Routes[] = [
   agentRoutes,
   sessionRoutes,
   runRoutes,
+  actionRoutes,
   eventRoutes,
   fileRoutes,
   transferRoutes,
+  secretRoutes,
 ];
 
 /** The HTTP server, not yet listening. */

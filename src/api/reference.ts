@@ -52,6 +52,7 @@ export async function serveReference(app: App): Promise<void> {
     routePrefix: '/docs',
     staticCSP: true,
     validatorUrl: false,
+    uiConfig: { layout: 'BaseLayout' },
     theme: { title: 'Reprise API' },
   });
 }

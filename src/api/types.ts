@@ -34,6 +34,7 @@ declare module 'fastify' {
 }
 
 export const ById = z.object({ id: z.string() });
+export const ByName = z.object({ name: z.string() });
 export const ByRun = ById.extend({ run: z.string() });
 export const NoContent = z.null().describe('Done');
 

@@ -15,6 +15,12 @@ program
   .addHelpText('after', '\nExample:\n  OPENAI_API_KEY=sk-... PORT=8080 reprise serve')
   .action(async ({ role }: { role: Role }) => (await import('./serve.js')).serve(role));
 
+program
+  .command('rekey')
+  .description('Seal all secrets with REPRISE_SECRET_KEY. Run it once every process has been restarted with both keys')
+  .addHelpText('after', '\nExample:\n  REPRISE_SECRET_KEY=$new REPRISE_SECRET_KEY_PREVIOUS=$old reprise rekey')
+  .action(async () => (await import('./secret-key.js')).rekey());
+
 try {
   await program.parseAsync();
 } catch (error) {

@@ -1,7 +1,6 @@
 import { existsSync } from 'node:fs';
-import type { Sealer } from '../lib/crypto.js';
 import { messageOf, SetupError } from '../lib/errors.js';
-import type { Log } from '../lib/log.js';
+import { createLog, type Log } from '../lib/log.js';
 import { sleep } from '../lib/time.js';
 import { Catalog } from '../models/catalog.js';
 import { readModelsFile } from '../models/config.js';
@@ -9,8 +8,8 @@ import { modelsFromEnv } from '../models/from-env.js';
 import { isOutage } from '../store/database.js';
 import { migrate } from '../store/migrate.js';
 import { OwnServer } from '../store/own-server/server.js';
-import type { Store } from '../store/store.js';
-import type { DataFolder } from './data-folder.js';
+import { Store } from '../store/store.js';
+import { DataFolder } from './data-folder.js';
 import type { Settings } from './settings.js';
 
 const DATABASE_PATIENCE_MS = 20_000;
@@ -40,6 +39,31 @@ export function startOwnDatabase(folder: DataFolder, log: Log): Promise<OwnServe
   });
 }
 
+/** For a command that works on the database, whether or not a server runs beside it. */
+export async function withStore<T>(
+  settings: Settings,
+  work: (store: Store, folder: DataFolder) => Promise<T>,
+): Promise<T> {
+  const folder = new DataFolder(settings.dataDir);
+  const builtIn = folder.path('postgres');
+  if (!settings.DATABASE_URL && !existsSync(builtIn))
+    throw new SetupError(
+      `There is no database in ${folder.root}. Set DATABASE_URL or REPRISE_DATA_DIR as the server has them.`,
+    );
+  const running =
+    settings.DATABASE_URL ?? OwnServer.urlIfRunning({ folder: builtIn, password: folder.secret('database-password') });
+  const own = running ? undefined : await startOwnDatabase(folder, createLog('silent'));
+  const url = running ?? own?.url ?? '';
+  const store = new Store({ url, leaseMs: 60_000, onCommit() {} });
+  try {
+    await migrateWhenUp(url);
+    return await work(store, folder);
+  } finally {
+    await store.close();
+    await own?.stop();
+  }
+}
+
 /** Waits a little for a database that is starting beside us. */
 export async function migrateWhenUp(url: string): Promise<void> {
   for (const began = Date.now(); ; await sleep(250)) {
@@ -53,11 +77,4 @@ export async function migrateWhenUp(url: string): Promise<void> {
       );
     }
   }
-}
-
-export async function checkSecretKey(store: Store, sealer: Sealer): Promise<void> {
-  if ((await store.installation.settle('secret_key_id', sealer.keyId)) === sealer.keyId) return;
-  throw new SetupError(
-    'REPRISE_SECRET_KEY is not the key that this database was set up with. Set that one: what it has sealed opens with no other.',
-  );
 }

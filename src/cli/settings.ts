@@ -1,6 +1,8 @@
+import { existsSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { z } from 'zod';
+import { isValidEntry } from '../egress/rules.js';
 import { SetupError } from '../lib/errors.js';
 import { digits } from '../protocol/common.js';
 import type { S3Settings } from '../store/s3.js';
@@ -27,8 +29,25 @@ const Variables = z.object({
   REPRISE_DATA_DIR: z.string().optional(),
   REPRISE_ADMIN_KEY: Secret.optional(),
   REPRISE_SECRET_KEY: Secret.optional(),
+  REPRISE_SECRET_KEY_PREVIOUS: Secret.optional(),
   REPRISE_MODELS: z.string().optional(),
   REPRISE_SANDBOX: z.enum(['auto', 'bubblewrap', 'emulated']).default('auto'),
+  REPRISE_SANDBOX_ROOT: z
+    .string()
+    .refine(
+      (root) => ['usr/bin/bash', 'bin/bash'].some((path) => existsSync(join(root, path))),
+      'must be a root file system that has bash',
+    )
+    .transform((root) => resolve(root))
+    .default('/'),
+  REPRISE_ALLOW_PRIVATE: z
+    .string()
+    .transform((list) => list.split(/[\s,]+/).filter(Boolean))
+    .refine(
+      (entries) => entries.every(isValidEntry),
+      'must be hosts, addresses or ranges without scheme or port, such as db.internal,10.1.0.0/16',
+    )
+    .default([]),
   REPRISE_LEASE_MS: digits(500, 3_600_000).default(10_000),
   REPRISE_CONCURRENCY: digits(1, 100_000).default(1000),
   REPRISE_DELTA_DAYS: z.coerce.number('must be a number of days').min(0).max(36_500).default(7),

@@ -30,7 +30,7 @@ export async function welcome({ url, folder, platform, health }: Service, settin
       : '$REPRISE_API_KEY';
   const auth = `-H "Authorization: Bearer ${keyWord}"`;
   const session = `$(curl -s -X POST ${auth} ${url}/v1/sessions | cut -d'"' -f4)`;
-  const curl = `curl -N ${auth} ${url}/v1/sessions/${session}/runs -d ${shellQuote(JSON.stringify({ input: FIRST_TASK, stream: true }))}`;
+  const curl = `curl -N -s ${auth} ${url}/v1/sessions/${session}/runs -d ${shellQuote(JSON.stringify({ input: FIRST_TASK, stream: true }))}`;
   const table = facts.map(([name = '', value]) => `  ${name.padEnd(10)} ${value}`).join('\n');
   return `\nReprise is running at ${url}\n\n${table}\n\nWatch an agent work:\n\n${curl}\n`;
 }

@@ -2,9 +2,8 @@ import { join } from 'node:path';
 import { buildApp } from '../api/app.js';
 import { listen } from '../api/listen.js';
 import type { Health } from '../api/routes/health.js';
-import { identity } from '../capabilities/prompt/index.js';
-import { workspaceTools } from '../capabilities/workspace/index.js';
-import { Sealer } from '../lib/crypto.js';
+import { Egress } from '../egress/egress.js';
+import { SandboxProxy } from '../egress/proxy.js';
 import { newId } from '../lib/ids.js';
 import { createLog, type Log, occasionally } from '../lib/log.js';
 import { within } from '../lib/time.js';
@@ -20,8 +19,10 @@ import { Feed } from '../store/feed.js';
 import { Bucket } from '../store/s3.js';
 import { Store } from '../store/store.js';
 import { Worker } from '../worker/worker.js';
+import { openCapabilities } from './capabilities.js';
 import { DataFolder } from './data-folder.js';
-import { checkSecretKey, loadModels, migrateWhenUp, startOwnDatabase } from './prepare.js';
+import { loadModels, migrateWhenUp, startOwnDatabase } from './prepare.js';
+import { openSealer } from './secret-key.js';
 import type { Settings } from './settings.js';
 
 const CLOSE_PATIENCE_MS = 3000;
@@ -86,8 +87,7 @@ async function assemble(
 
   const store = new Store({ url: databaseUrl, leaseMs, bucket, onCommit: announce });
   onStop(() => within(CLOSE_PATIENCE_MS, store.close()));
-  const sealer = new Sealer(settings.REPRISE_SECRET_KEY ?? folder.secret('secret-key'));
-  await checkSecretKey(store, sealer);
+  const sealer = await openSealer(store, settings, folder);
   const queue = { databaseUrl, redisUrl, name: await store.installation.settle('name', newId('reprise')) };
   const feed = new Feed(store);
   onStop(() => feed.stop());
@@ -98,7 +98,20 @@ async function assemble(
 
   const wake = (session: string): void => jobs.wake(session);
   const deleted = (session: string): void => announce({ session, lastSeq: DELETED });
-  const platform = createPlatform({ store, feed, models, sealer, spool: folder.path('spool'), wake, deleted });
+  const egress = new Egress(settings.REPRISE_ALLOW_PRIVATE);
+  const { capabilities, close: closeCapabilities } = openCapabilities(egress);
+  onStop(closeCapabilities);
+  const platform = createPlatform({
+    store,
+    feed,
+    models,
+    capabilities,
+    egress,
+    sealer,
+    spool: folder.path('spool'),
+    wake,
+    deleted,
+  });
   const upkeep = startUpkeep(store, platform.runs, settings.REPRISE_DELTA_DAYS, log);
   onStop(() => upkeep.stop());
 
@@ -119,7 +132,7 @@ async function assemble(
   onStop(close);
 
   if (workspaces) {
-    const parts = { store, models, workspaces, log, capabilities: [identity, workspaceTools] };
+    const parts = { store, platform, workspaces, log, capabilities, proxy: new SandboxProxy(egress) };
     const started = new Worker(parts, { concurrency: settings.REPRISE_CONCURRENCY, wake });
     worker = started;
     jobs.work((session) => started.offer(session));
@@ -140,7 +153,7 @@ async function openWorkspaces(
   const driver = await chooseDriver({
     wanted: settings.REPRISE_SANDBOX,
     scratch,
-    root: '/',
+    root: settings.REPRISE_SANDBOX_ROOT,
     hidden: [folder.root],
     say,
   });

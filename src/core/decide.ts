@@ -1,12 +1,15 @@
 import { NO_USAGE } from '../protocol/common.js';
 import { type Draft, draft } from '../protocol/events.js';
 import { type Ending, endCall } from './ending.js';
+import { isOverdue, limitReached } from './limits.js';
 import { NOTICES } from './notices.js';
 import { planRetry } from './retry.js';
 import {
   agentOf,
   type CallState,
+  effectOf,
   isRepeatable,
+  isSociable,
   type PendingInput,
   type RunState,
   type SessionState,
@@ -15,12 +18,12 @@ import {
 
 /** Crashes without a finished message or call between them, after which a run is given up. */
 export const MAX_CRASHES = 5;
-const DEFAULT_MAX_TURNS = 100;
 const MAX_PARALLEL_CALLS = 8;
 
 export type Step =
   | { type: 'record'; events: Draft[] }
   | { type: 'accept_input'; run: RunState; input: PendingInput }
+  | { type: 'set_up'; run: RunState; command: string }
   | { type: 'call_model'; run: RunState }
   | { type: 'run_calls'; run: RunState; calls: CallState[] }
   | { type: 'end_run'; run: RunState; ending: Ending }
@@ -43,15 +46,21 @@ export function decide(state: SessionState, now: number): Step {
     return end(run, { reason: 'error', error: { code: 'worker_crashed', message } });
   }
   if (run.stop === 'refusal') return end(run, { reason: 'refusal' });
-  return run.turn ? withinTurn(state, run, run.turn, now) : betweenTurns(state, run);
+  // Only the clock cuts a message short without a cancel.
+  if (run.stop === 'cancelled') return end(run, { reason: 'timeout' });
+  if (run.fate) return end(run, run.fate);
+  return run.turn ? withinTurn(state, run, run.turn, now) : betweenTurns(state, run, now);
 }
 
-function betweenTurns(state: SessionState, run: RunState): Step {
+function betweenTurns(state: SessionState, run: RunState, now: number): Step {
   const [input] = run.inputs;
   if (run.stop === 'length') return end(run, { reason: 'length' });
   if (run.stop && !input) return end(run, { reason: 'end_turn' });
-  if (run.turns >= (agentOf(state).limits?.max_turns ?? DEFAULT_MAX_TURNS)) return end(run, { reason: 'max_turns' });
-  return input ? { type: 'accept_input', run, input } : { type: 'call_model', run };
+  const limit = limitReached(state, run, now);
+  if (limit) return end(run, { reason: limit });
+  if (input) return { type: 'accept_input', run, input };
+  const command = agentOf(state).sandbox?.setup;
+  return command && !state.isSetUp ? { type: 'set_up', run, command } : { type: 'call_model', run };
 }
 
 function withinTurn(state: SessionState, run: RunState, turn: TurnState, now: number): Step {
@@ -65,22 +74,32 @@ function withinTurn(state: SessionState, run: RunState, turn: TurnState, now: nu
       ? record(draft('retry_scheduled', run.id, retry))
       : end(run, { reason: 'error', error: { code, message } });
   }
-  if (!turn.answered) return now < turn.retryAt ? { type: 'rest', until: turn.retryAt } : { type: 'call_model', run };
+  if (!turn.answered) {
+    const limit = limitReached(state, run, Math.max(now, turn.retryAt));
+    if (limit) return end(run, { reason: limit });
+    return now < turn.retryAt ? { type: 'rest', until: turn.retryAt } : { type: 'call_model', run };
+  }
   if (turn.calls.length === 0) return record(draft('turn_end', run.id, { turn: run.turns, usage: turn.usage }));
-
-  const lost = turn.calls.filter((call) => call.running && !isRepeatable(state, call));
-  if (lost.length > 0)
-    return record(...lost.map(({ call }) => endCall(run.id, call, 'interrupted', NOTICES.outcomeUnknown)));
-  return { type: 'run_calls', run, calls: nextCalls(state, turn.calls) };
+  return nextToolStep(state, run, turn.calls, now);
 }
 
-/** The first open call, with its neighbours if none of them can disturb another. */
-function nextCalls(state: SessionState, calls: CallState[]): CallState[] {
-  const firstAlone = calls.findIndex(({ call }) => {
-    const effect = state.tools.find((tool) => tool.name === call.name)?.effect;
-    return effect !== 'read' && effect !== 'idempotent';
-  });
-  return calls.slice(0, Math.min(firstAlone < 0 ? calls.length : Math.max(firstAlone, 1), MAX_PARALLEL_CALLS));
+function nextToolStep(state: SessionState, run: RunState, calls: CallState[], now: number): Step {
+  const lost = calls.filter((call) => call.running && !isRepeatable(state, call));
+  if (lost.length > 0)
+    return record(...lost.map(({ call }) => endCall(run.id, call, 'interrupted', NOTICES.outcomeUnknown)));
+  if (isOverdue(state, now)) return end(run, { reason: 'timeout' });
+
+  const actions = calls.flatMap((call) => call.action ?? []);
+  const expired = actions.find((action) => Date.parse(action.expires_at) <= now);
+  if (expired) {
+    const { call_id, kind } = expired;
+    return record(draft('action_resolved', run.id, { call_id, kind, decision: 'deny', actor: 'timeout' }));
+  }
+  // The first open call goes next, with its neighbours if none of them can disturb another.
+  const firstAlone = calls.findIndex((call) => !isSociable(effectOf(state, call)));
+  const ready = calls.slice(0, firstAlone < 0 ? calls.length : Math.max(firstAlone, 1)).filter((call) => !call.action);
+  if (ready.length > 0) return { type: 'run_calls', run, calls: ready.slice(0, MAX_PARALLEL_CALLS) };
+  return { type: 'rest', until: Math.min(...actions.map((action) => Date.parse(action.expires_at))) };
 }
 
 function record(...events: Draft[]): Step {

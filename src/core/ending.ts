@@ -6,7 +6,15 @@ import { LIMITS } from '../protocol/limits.js';
 import type { RunError, StopReason } from '../protocol/runs.js';
 import { NOTICES } from './notices.js';
 import type { Blobs } from './ports/blobs.js';
-import { type CallState, isRepeatable, type RunState, type SessionState } from './state.js';
+import {
+  agentOf,
+  type CallState,
+  effectOf,
+  isRepeatable,
+  type PendingInput,
+  type RunState,
+  type SessionState,
+} from './state.js';
 import { listChanges } from './workspace/changes.js';
 import { type Batch, placeFiles } from './workspace/inputs.js';
 import { PackReader } from './workspace/packs.js';
@@ -42,7 +50,7 @@ export async function finishRun(
   const message = cancelled && !ending.forked ? run.turn?.message : undefined;
   const said = message ? await source.deltasOf(message.message_id) : [];
   const files = await listChanges(new PackReader(source.blobs), run.baseline, state.checkpoint, LIMITS.runFiles);
-  const placed = await placeFiles(source.blobs, state.checkpoint, run.id, cancelled ? run.inputs : []);
+  const placed = await placeFiles(source.blobs, state.checkpoint, run.id, cancelled ? keptInputs(state, run) : []);
   return { events: [...placed.events, ...endRun(state, run, ending, { said, files })], blobs: placed.blobs };
 }
 
@@ -61,13 +69,17 @@ export function endRun(state: SessionState, run: RunState, ending: Ending, { sai
     } else if (message) {
       events.push(draft('message_discarded', run.id, { ...message, reason: 'interrupted', usage: NO_USAGE }));
     }
+    for (const { call_id, kind } of calls.flatMap((call) => call.action ?? [])) {
+      events.push(draft('action_resolved', run.id, { call_id, kind, decision: 'cancelled', actor: 'system' }));
+    }
     events.push(...calls.map((call) => closeCall(state, run, call, ending)));
     events.push(draft('turn_end', run.id, { turn: run.turns, usage }));
   }
 
   // No steering is lost: after a cancel it stays in the conversation, and otherwise it becomes a run of its own.
   const unread = run === state.active ? run.inputs : [];
-  if (cancelled) events.push(...unread.map(({ id }) => draft('input_accepted', run.id, { input_id: id })));
+  for (const { id } of cancelled ? keptInputs(state, run) : [])
+    events.push(draft('input_accepted', run.id, { input_id: id }));
   events.push(
     draft('agent_end', run.id, {
       status: statusOf(ending.reason),
@@ -87,6 +99,11 @@ export function endRun(state: SessionState, run: RunState, ending: Ending, { sai
   return [...events, ...unread.map(passOn)];
 }
 
+/** The unread inputs that stay after a cancel: none if plugins would have had to see them first. */
+function keptInputs(state: SessionState, run: RunState): PendingInput[] {
+  return run === state.active && !agentOf(state).plugins?.length ? run.inputs : [];
+}
+
 export function endCall(runId: string, { call_id, name }: ToolCall, outcome: Outcome, notice: string): Draft {
   return draft('tool_execution_end', runId, { call_id, name, content: [text(notice)], outcome, duration_ms: 0 });
 }
@@ -94,6 +111,7 @@ export function endCall(runId: string, { call_id, name }: ToolCall, outcome: Out
 function closeCall(state: SessionState, run: RunState, open: CallState, { reason, forked }: Ending): Draft {
   if (forked) return endCall(run.id, open.call, 'interrupted', NOTICES.leftOpen);
   if (!open.running) return endCall(run.id, open.call, 'cancelled', NOTICES.notRun);
+  if (effectOf(state, open) === 'deferred') return endCall(run.id, open.call, 'cancelled', NOTICES.notAwaited);
   return reason === 'cancelled' && isRepeatable(state, open)
     ? endCall(run.id, open.call, 'cancelled', NOTICES.rolledBack)
     : endCall(run.id, open.call, 'interrupted', NOTICES.outcomeUnknown);

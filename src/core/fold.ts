@@ -1,8 +1,9 @@
-import { addUsage, NO_USAGE } from '../protocol/common.js';
-import { text, textOf } from '../protocol/content.js';
+import { NO_USAGE } from '../protocol/common.js';
+import { text } from '../protocol/content.js';
 import type { Event, EventOf } from '../protocol/events.js';
+import { applyToTurn } from './fold-turn.js';
 import { NOTICES } from './notices.js';
-import { EMPTY, type RunState, type SessionState, type TurnState } from './state.js';
+import { EMPTY, effectOf, type RunState, type SessionState } from './state.js';
 
 /** The state after a whole log. Total: an event that makes no sense where it stands changes nothing. */
 export function fold(events: readonly Event[]): SessionState {
@@ -55,9 +56,12 @@ function applyToSession(state: SessionState, event: Event): void {
       state.checkpoint = checkpoint;
       return;
     }
-    case 'session_updated':
+    case 'session_updated': {
+      const { setup } = state.fields.agent.definition.sandbox ?? {};
       state.fields = { ...state.fields, ...event.data };
+      state.isSetUp &&= setup === state.fields.agent.definition.sandbox?.setup;
       return;
+    }
     case 'session_rewound':
       dropActive(state, event.seq);
       state.queue = [];
@@ -70,6 +74,12 @@ function applyToSession(state: SessionState, event: Event): void {
     case 'context_updated':
       state.layers = event.data.layers ?? state.layers;
       state.tools = event.data.tools ?? state.tools;
+      return;
+    case 'network_request':
+      // From here on a command may have acted outside, so it must not run again.
+      for (const open of (event.data.allowed && state.active?.turn?.calls) || []) {
+        if (open.running && effectOf(state, open) === 'workspace') open.effect = 'external';
+      }
       return;
     case 'input_received':
       receive(state, event);
@@ -107,6 +117,11 @@ function receive(state: SessionState, { run_id, data }: EventOf<'input_received'
     outputText: '',
     baseline: null,
     fallbacks: [],
+    clockStart: 0,
+    waitingSince: null,
+    verdicts: [],
+    warnings: [],
+    fate: null,
   };
   if (when_busy === 'interrupt') state.queue.unshift(run);
   else state.queue.push(run);
@@ -128,6 +143,7 @@ function applyToRun(state: SessionState, run: RunState, event: Event): void {
       state.queue = state.queue.filter((queued) => queued !== run);
       state.active = run;
       run.baseline = state.checkpoint;
+      run.clockStart = Date.parse(event.at);
       return;
     case 'agent_end':
       if (state.active === run) dropActive(state, event.seq);
@@ -138,11 +154,24 @@ function applyToRun(state: SessionState, run: RunState, event: Event): void {
       if (!input) return;
       run.inputs = run.inputs.filter((other) => other !== input);
       run.stop = null;
-      state.messages.push({ seq: event.seq, role: 'user', content: input.content });
+      state.messages.push({ seq: event.seq, role: 'user', content: event.data.content ?? input.content });
       return;
     }
     case 'cancel_requested':
       run.cancelRequested = true;
+      return;
+    case 'hook_result':
+      applyVerdict(state, run, event);
+      return;
+    case 'warning':
+      run.warnings = [...run.warnings, event.data.message];
+      return;
+    case 'setup_finished':
+      state.isSetUp = event.data.ok;
+      if (!event.data.ok) {
+        const message = `sandbox.setup failed, and runs again with the next run. It printed: ${event.data.output}`;
+        run.fate = { reason: 'error', error: { code: 'setup_failed', message } };
+      }
       return;
     case 'run_recovered':
       run.crashes = event.data.crashes;
@@ -150,6 +179,7 @@ function applyToRun(state: SessionState, run: RunState, event: Event): void {
     case 'turn_start':
       if (run !== state.active || run.turn) return;
       run.turns++;
+      run.verdicts = [];
       run.turn = { usage: NO_USAGE, message: null, failure: null, retries: 0, retryAt: 0, answered: false, calls: [] };
       return;
     case 'turn_end':
@@ -160,52 +190,17 @@ function applyToRun(state: SessionState, run: RunState, event: Event): void {
   }
 }
 
-function applyToTurn(state: SessionState, run: RunState, turn: TurnState, event: Event): void {
-  if (event.type === 'message_end' || event.type === 'message_discarded') {
-    turn.message = null;
-    turn.usage = addUsage(turn.usage, event.data.usage);
-    run.usage = addUsage(run.usage, event.data.usage);
-  }
-  switch (event.type) {
-    case 'message_start':
-      turn.message = event.data;
-      return;
-    case 'message_discarded':
-      turn.failure = event.data.error ?? null;
-      return;
-    case 'retry_scheduled':
-      turn.failure = null;
-      turn.retries = event.data.model ? 0 : turn.retries + 1;
-      turn.retryAt = Date.parse(event.at) + event.data.delay_ms;
-      if (event.data.model) run.fallbacks = [...run.fallbacks, event.data.model];
-      if (event.data.error.code === 'image_refused') state.imagesRefusedAt = event.seq;
-      return;
-    case 'message_end': {
-      const { content, model, replay, stop } = event.data;
-      state.messages.push({ seq: event.seq, role: 'assistant', content, model, replay });
-      turn.answered = true;
-      turn.calls = content.flatMap((call) =>
-        call.type === 'tool_call' ? [{ call, attempts: 0, running: false }] : [],
-      );
-      // Calls mean another turn whatever the provider gave as its reason, unless it refused.
-      run.stop = turn.calls.length > 0 && stop !== 'refusal' ? null : stop;
-      run.outputText = textOf(content);
-      run.crashes = 0;
-      return;
-    }
-    case 'tool_execution_start': {
-      const open = turn.calls.find(({ call }) => call.call_id === event.data.call_id);
-      if (open) Object.assign(open, { attempts: event.data.attempt, running: true });
-      return;
-    }
-    case 'tool_execution_end': {
-      const { call_id, outcome, content, background } = event.data;
-      if (!turn.calls.some(({ call }) => call.call_id === call_id)) return;
-      turn.calls = turn.calls.filter(({ call }) => call.call_id !== call_id);
-      state.messages.push({ seq: event.seq, role: 'tool', call_id, outcome, content });
-      if (background !== undefined) state.background = background;
-      run.crashes = 0;
-      return;
-    }
+function applyVerdict(state: SessionState, run: RunState, { seq, data }: EventOf<'hook_result'>): void {
+  const say = (words = ''): void => {
+    state.messages.push({ seq, role: 'user', content: [text(words)], fromHook: true });
+  };
+  run.verdicts = [...run.verdicts, data];
+  if (data.hook === 'before_model' && data.inject_text) say(data.inject_text);
+  if (data.action !== 'block') return;
+  if (data.hook === 'on_input') run.inputs = run.inputs.filter(({ id }) => id !== data.subject);
+  if (data.hook === 'on_input' || data.hook === 'before_model') run.fate = { reason: 'blocked' };
+  if (data.hook === 'before_stop') {
+    say(data.reason);
+    run.stop = null;
   }
 }

@@ -5,6 +5,11 @@ export const NOTICES = {
   outcomeUnknown:
     'This call was cut off after it had started, so its outcome is unknown: it may or may not have taken effect ' +
     'outside the workspace. Its changes to the workspace were rolled back. Check before you repeat it.',
+  notAwaited: 'The run ended before the result of this call came.',
+  cutShort: 'The call was cancelled after it had been sent. It may or may not have taken effect.',
+  repeating:
+    '[You have now made these same calls several times, with the same results. Try something else, or say what ' +
+    'is in the way. The run is stopped if this goes on.]',
   leftOpen: 'This call has no result, because the session was forked or rewound while it was open.',
   processesLost: '[The sandbox was restarted. Background processes, and files outside /workspace, are gone.]',
   noResult: '(no output)',

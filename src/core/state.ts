@@ -1,9 +1,20 @@
+import type { JsonObject } from '../lib/json.js';
+import type { PendingAction, Resolution } from '../protocol/actions.js';
 import type { AgentDefinition } from '../protocol/agents.js';
 import type { Usage } from '../protocol/common.js';
 import type { InputBlock, Message, ToolCall } from '../protocol/content.js';
-import type { DataOf, ModelFailure, PromptLayer, Replay, SessionFields, Stop, ToolSpec } from '../protocol/events.js';
+import type {
+  DataOf,
+  Effect,
+  ModelFailure,
+  PromptLayer,
+  Replay,
+  SessionFields,
+  Stop,
+  ToolSpec,
+} from '../protocol/events.js';
 import type { Checkpoint } from '../protocol/files.js';
-import type { RunOverrides } from '../protocol/runs.js';
+import type { RunError, RunOverrides, StopReason } from '../protocol/runs.js';
 
 /** All that follows from a session's log. Plain data. */
 export interface SessionState {
@@ -17,12 +28,16 @@ export interface SessionState {
   background: string | null;
   /** A provider refused an image, so none from before this event is sent again. */
   imagesRefusedAt: number;
+  /** The agent's `sandbox.setup` has run to its end. */
+  isSetUp: boolean;
+  /** Answers that also stand for later calls with the same name and arguments. */
+  remembered: { name: string; arguments: JsonObject; decision: Resolution['decision'] }[];
   active: RunState | null;
   queue: RunState[];
 }
 
 /** A message of the conversation. A model's own carries what is needed to hand it back. */
-export type Entry = Message & { model?: string; replay?: Replay };
+export type Entry = Message & { model?: string; replay?: Replay; fromHook?: boolean };
 
 export interface RunState {
   id: string;
@@ -41,6 +56,15 @@ export interface RunState {
   baseline: Checkpoint;
   /** The fallback models that the run has moved on to, the last being in use. */
   fallbacks: string[];
+  /** When it started, moved later by each wait for an answer. */
+  clockStart: number;
+  waitingSince: number | null;
+  /** What hooks have answered since the last turn began. */
+  verdicts: DataOf<'hook_result'>[];
+  /** The warnings that it has had, which are not given twice. */
+  warnings: string[];
+  /** Something has happened after which it cannot go on. */
+  fate: { reason: StopReason; error?: RunError } | null;
 }
 
 export interface PendingInput {
@@ -66,6 +90,15 @@ export interface CallState {
   attempts: number;
   /** Started, and no end is in the log. */
   running: boolean;
+  /** Set where the log shows that it is not the tool's usual one. */
+  effect?: Effect;
+  /** The arguments that were last put to someone or started, which a hook or a person may have changed. */
+  arguments?: JsonObject;
+  /** What it waits for. */
+  action?: PendingAction;
+  approval?: Resolution;
+  /** The client's answer, for a client tool. */
+  output?: Resolution;
 }
 
 export const EMPTY: SessionState = {
@@ -77,6 +110,8 @@ export const EMPTY: SessionState = {
   checkpoint: null,
   background: null,
   imagesRefusedAt: 0,
+  isSetUp: false,
+  remembered: [],
   active: null,
   queue: [],
 };
@@ -94,8 +129,17 @@ export function agentOf(state: SessionState): AgentDefinition {
   };
 }
 
+export function effectOf(state: SessionState, { call, effect }: CallState): Effect | undefined {
+  return effect ?? state.tools.find((tool) => tool.name === call.name)?.effect;
+}
+
+/** Whether a call with this effect can run beside its neighbours. */
+export function isSociable(effect: Effect | undefined): boolean {
+  return effect === 'read' || effect === 'idempotent' || effect === 'deferred';
+}
+
 /** Whether the call can run again after a crash without taking effect twice. */
-export function isRepeatable(state: SessionState, { call }: CallState): boolean {
-  const effect = state.tools.find((tool) => tool.name === call.name)?.effect;
+export function isRepeatable(state: SessionState, call: CallState): boolean {
+  const effect = effectOf(state, call);
   return effect !== undefined && effect !== 'external';
 }

@@ -17,7 +17,7 @@ function derive(secret: string, purpose: string, bytes: number): Buffer {
 }
 
 /** Names a secret key without giving it away. */
-export function keyIdOf(secret: string): string {
+function keyIdOf(secret: string): string {
   return derive(secret, 'key id', 8).toString('hex');
 }
 
@@ -27,24 +27,36 @@ export function keyIdOf(secret: string): string {
  */
 export class Sealer {
   readonly keyId: string;
-  private readonly key: Buffer;
+  private readonly keys: Map<string, Buffer>;
 
-  constructor(secret: string) {
+  /** It seals with the first secret, and opens with either. */
+  constructor(secret: string, previous?: string) {
     this.keyId = keyIdOf(secret);
-    this.key = derive(secret, 'seal', 32);
+    this.keys = new Map([secret, previous ?? secret].map((each) => [keyIdOf(each), derive(each, 'seal', 32)]));
+  }
+
+  knows(keyId: string): boolean {
+    return this.keys.has(keyId);
   }
 
   seal(place: string, text: string): string {
     const iv = randomBytes(12);
-    const cipher = createCipheriv('aes-256-gcm', this.key, iv).setAAD(Buffer.from(place));
+    const cipher = createCipheriv('aes-256-gcm', this.key(this.keyId), iv).setAAD(Buffer.from(place));
     const body = Buffer.concat([cipher.update(text), cipher.final()]);
     return `v1.${this.keyId}.${Buffer.concat([iv, cipher.getAuthTag(), body]).toString('base64')}`;
   }
 
   open(place: string, sealed: string): string {
-    const bytes = Buffer.from(sealed.split('.')[2] ?? '', 'base64');
-    const decipher = createDecipheriv('aes-256-gcm', this.key, bytes.subarray(0, 12), { authTagLength: 16 });
+    const [, keyId = '', body = ''] = sealed.split('.');
+    const bytes = Buffer.from(body, 'base64');
+    const decipher = createDecipheriv('aes-256-gcm', this.key(keyId), bytes.subarray(0, 12), { authTagLength: 16 });
     decipher.setAAD(Buffer.from(place)).setAuthTag(bytes.subarray(12, 28));
     return Buffer.concat([decipher.update(bytes.subarray(28)), decipher.final()]).toString();
+  }
+
+  private key(id: string): Buffer {
+    const key = this.keys.get(id);
+    if (!key) throw new Error(`a value is sealed with the key ${id}, which this process has not been given`);
+    return key;
   }
 }

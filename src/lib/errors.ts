@@ -17,3 +17,6 @@ export function messageOf(error: unknown): string {
   const cause = rootCause(error);
   return cause instanceof Error ? cause.message || (codeOf(cause) ?? cause.name) : String(cause);
 }
+
+/** Something that a tenant has set up does not work. The message is meant for that tenant and its model. */
+export class TenantError extends Error {}

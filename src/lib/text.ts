@@ -17,3 +17,15 @@ export function clipBytes(text: string, limit: number): string {
   const head = bytes.toString('utf8', 0, half).replace(/\ufffd$/, '');
   return head + note + bytes.toString('utf8', size - half).replace(/^\ufffd+/, '');
 }
+
+/** Whether the whole text matches a pattern in which `*` is any text and `?` any character. It never backtracks far. */
+export function matchesWildcard(pattern: string, text: string): boolean {
+  let [p, t, star, resume] = [0, 0, -1, 0];
+  while (t < text.length) {
+    if (pattern[p] === '*') [star, resume] = [p++, t];
+    else if (pattern[p] === '?' || pattern[p] === text[t]) [p, t] = [p + 1, t + 1];
+    else if (star >= 0) [p, t] = [star + 1, ++resume];
+    else return false;
+  }
+  return /^\**$/.test(pattern.slice(p));
+}

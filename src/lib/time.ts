@@ -64,3 +64,38 @@ export class Serial {
     return result;
   }
 }
+
+/** Loads a value when it is first asked for, and again once it is that old. A failure is not kept. */
+export function fresh<T>(ms: number, load: () => Promise<T>): () => Promise<T> {
+  let value: Promise<T> | undefined;
+  let loadedAt = 0;
+  return () => {
+    if (!value || Date.now() - loadedAt > ms) {
+      loadedAt = Date.now();
+      value = load();
+      value.catch(() => {
+        value = undefined;
+      });
+    }
+    return value;
+  };
+}
+
+/** Runs work with a signal that aborts when the given one does, or after that long. */
+export async function withTimeout<T>(
+  ms: number,
+  outer: AbortSignal,
+  work: (signal: AbortSignal) => Promise<T>,
+): Promise<T> {
+  const controller = new AbortController();
+  const abort = (): void => controller.abort(outer.reason);
+  const timeout = setTimeout(() => controller.abort(new Error(`there was no answer within ${ms / 1000} s`)), ms);
+  if (outer.aborted) abort();
+  outer.addEventListener('abort', abort);
+  try {
+    return await work(controller.signal);
+  } finally {
+    clearTimeout(timeout);
+    outer.removeEventListener('abort', abort);
+  }
+}

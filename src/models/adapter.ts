@@ -26,10 +26,18 @@ export interface Adapter {
   reader(reply: ReplyBuilder): (event: JsonObject) => boolean;
 }
 
-export type AdapterFactory = (provider: ProviderConfig) => Adapter;
+/** A provider, and for a tenant's own the way out to it. */
+export interface Endpoint extends ProviderConfig {
+  fetch?: (url: string | URL | Request, init?: RequestInit) => Promise<Response>;
+  /** What its errors must not show, besides its key and headers. */
+  mask?: (text: string) => string;
+}
+
+export type AdapterFactory = (provider: Endpoint) => Adapter;
 
 /** Options that both SDKs take. Retries are ours, so that they are in the log, and so are deadlines. */
-export function sdkOptions(provider: ProviderConfig): {
+export function sdkOptions(provider: Endpoint): {
+  fetch?: Endpoint['fetch'];
   maxRetries: number;
   timeout: number;
   logLevel: 'off';
@@ -37,7 +45,14 @@ export function sdkOptions(provider: ProviderConfig): {
   defaultHeaders?: Record<string, string>;
 } {
   const apiKey = provider.api_key || 'none';
-  return { maxRetries: 0, timeout: 3_600_000, logLevel: 'off', apiKey, defaultHeaders: provider.headers };
+  return {
+    maxRetries: 0,
+    timeout: 3_600_000,
+    logLevel: 'off',
+    apiKey,
+    defaultHeaders: provider.headers,
+    fetch: provider.fetch,
+  };
 }
 
 /** Nine letters and digits: the one form of call id that every provider takes. Ours end in fifteen random ones. */
@@ -65,7 +80,7 @@ export function plainText(parts: ViewPart[]): string | undefined {
 }
 
 export function openAiOptions(
-  provider: ProviderConfig,
+  provider: Endpoint,
 ): ReturnType<typeof sdkOptions> & { baseURL: string; organization: null; project: null; adminAPIKey: null } {
   // The nulls keep the SDK from adding the OPENAI_* of our own environment.
   const baseURL = provider.base_url ?? 'https://api.openai.com/v1';

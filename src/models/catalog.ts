@@ -1,10 +1,10 @@
 import type { ModelCatalog, ModelClient } from '../core/ports/model.js';
 import type { Model, ModelConfig, ProviderConfig } from '../protocol/models.js';
-import type { Adapter, AdapterFactory } from './adapter.js';
+import type { Adapter, AdapterFactory, Endpoint } from './adapter.js';
 import { anthropicMessages } from './anthropic-messages/request.js';
 import { HttpModel } from './client.js';
-import type { ModelsConfig } from './config.js';
 import { demoModel } from './demo.js';
+import { withoutCredentials } from './failure.js';
 import { openAiCompletions } from './openai-completions/request.js';
 import { openAiResponses } from './openai-responses/request.js';
 
@@ -16,16 +16,30 @@ const ADAPTERS: Record<ProviderConfig['api'], AdapterFactory> = {
 const DEFAULT_WINDOW = 128_000;
 const DEFAULT_OUTPUT = 8192;
 
-/** The operator's models. Without any provider, it has the demo alone. */
+interface Provider {
+  config: Endpoint;
+  adapter?: Adapter;
+}
+
+/** The models of the operator, and perhaps of one tenant. Where the operator has no provider, it has the demo. */
 export class Catalog implements ModelCatalog {
   readonly defaultId: string;
-  private readonly providers = new Map<string, { config: ProviderConfig; adapter: Adapter }>();
+  private readonly providers: Map<string, Provider>;
+  private readonly hasDemo: boolean;
 
-  constructor({ providers, default_model }: ModelsConfig) {
-    for (const [name, config] of Object.entries(providers)) {
-      this.providers.set(name, { config, adapter: ADAPTERS[config.api](config) });
-    }
-    this.defaultId = default_model ?? this.listedIds()[0] ?? demoModel.info.id;
+  /** With a `base`, these providers come on top of its own. */
+  constructor(
+    { providers, default_model }: { providers: Record<string, Endpoint>; default_model?: string },
+    base?: Catalog,
+  ) {
+    const added = Object.entries(providers).map(([name, config]) => [name, { config }] as const);
+    this.providers = new Map([...(base?.providers ?? []), ...added]);
+    this.hasDemo = base?.hasDemo ?? added.length === 0;
+    this.defaultId = default_model ?? base?.defaultId ?? this.listedIds()[0] ?? demoModel.info.id;
+  }
+
+  hasProvider(name: string): boolean {
+    return this.providers.has(name);
   }
 
   list(): Model[] {
@@ -33,13 +47,15 @@ export class Catalog implements ModelCatalog {
   }
 
   find(id: string): ModelClient | undefined {
-    if (id === demoModel.info.id) return this.providers.size === 0 ? demoModel : undefined;
+    if (id === demoModel.info.id) return this.hasDemo ? demoModel : undefined;
     const [, name = '', modelId = ''] = /^([^/]+)\/(.+)$/.exec(id) ?? [];
-    const { config, adapter } = this.providers.get(name) ?? {};
+    const provider = this.providers.get(name);
+    const config = provider?.config;
     const model: ModelConfig | undefined = config?.models
       ? config.models.find((m) => m.id === modelId)
       : { id: modelId };
-    if (!config || !adapter || !model) return undefined;
+    if (!config || !model) return undefined;
+    provider.adapter ??= ADAPTERS[config.api](config);
 
     const { context_window = DEFAULT_WINDOW, max_output_tokens = DEFAULT_OUTPUT, cost = {}, vision = true } = model;
     const info = {
@@ -52,7 +68,10 @@ export class Catalog implements ModelCatalog {
       default: id === this.defaultId,
     };
     const target = { ...model, max_output_tokens, compat: { ...config.compat, ...model.compat } };
-    return new HttpModel(info, target, adapter, [config.api_key ?? '', ...Object.values(config.headers ?? {})]);
+    const { api_key = '', headers = {}, mask = String } = config;
+    return new HttpModel(info, target, provider.adapter, (said) =>
+      withoutCredentials(mask(said), [api_key, ...Object.values(headers)]),
+    );
   }
 
   private listedIds(): string[] {

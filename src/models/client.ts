@@ -1,6 +1,6 @@
 import { createParser } from 'eventsource-parser';
 import type { ModelClient, ModelReply, ModelRequest } from '../core/ports/model.js';
-import { codeOf, messageOf } from '../lib/errors.js';
+import { codeOf, messageOf, rootCause, TenantError } from '../lib/errors.js';
 import { isObject, parseObject } from '../lib/json.js';
 import { clip } from '../lib/text.js';
 import { roundCost, type Usage } from '../protocol/common.js';
@@ -8,7 +8,7 @@ import type { ModelFailure } from '../protocol/events.js';
 import { MIB } from '../protocol/limits.js';
 import type { Cost, Model } from '../protocol/models.js';
 import type { Adapter, Target } from './adapter.js';
-import { classify, ProviderError, withoutCredentials } from './failure.js';
+import { classify, ProviderError } from './failure.js';
 import { loadImages } from './images.js';
 import { ReplyBuilder, type Tokens } from './reply.js';
 
@@ -24,7 +24,7 @@ export class HttpModel implements ModelClient {
     readonly info: Model,
     private readonly target: Target,
     private readonly adapter: Adapter,
-    private readonly secrets: string[],
+    private readonly redact: (message: string) => string,
   ) {}
 
   async complete(request: ModelRequest): Promise<ModelReply> {
@@ -55,7 +55,7 @@ export class HttpModel implements ModelClient {
     if (!failure && reply.stop) return { usage, ...reply.finish(false) };
     failure ??= { code: 'stream_cut', message: "The provider's stream ended before the message was whole." };
     const code = failure.code === 'image_refused' && sent === 0 ? 'provider_refused' : failure.code;
-    return { usage, failure: { ...failure, code, message: withoutCredentials(failure.message, this.secrets) } };
+    return { usage, failure: { ...failure, code, message: this.redact(failure.message) } };
   }
 
   private async read(response: Response, reply: ReplyBuilder, watch: Watchdog): Promise<void> {
@@ -155,6 +155,8 @@ function parseEvent(data: string): Record<string, unknown> | undefined {
 
 function failureOf(error: unknown): ModelFailure {
   if (error instanceof ProviderError) return error.failure;
+  if (rootCause(error) instanceof TenantError)
+    return { code: 'provider_refused', message: `The provider was not called: ${messageOf(error)}` };
   const { status, error: body, headers } = error as { status?: number; error?: unknown; headers?: Headers };
   if (status) return classify(body ?? messageOf(error).replace(/^\d+ /, ''), status, headers);
   return {

@@ -3,18 +3,22 @@ import { newId } from '../lib/ids.js';
 import { canonicalJson, type JsonObject, mergePatch } from '../lib/json.js';
 import { type Agent, type AgentDefinition, NamedAgent, type SessionAgent } from '../protocol/agents.js';
 import { type Page, type PageQuery, position } from '../protocol/common.js';
-import { ApiError, notFound, parseRequest } from '../protocol/errors.js';
+import { ApiError, notFound, parseRequest, refuseIf } from '../protocol/errors.js';
 import type { AgentChoice } from '../protocol/sessions.js';
 import { isUniqueViolation } from '../store/database.js';
 import type { Tables } from '../store/store.js';
 import { createOnce, type Idempotency } from './idempotency.js';
 import type { PlatformParts } from './parts.js';
+import type { Providers } from './providers.js';
 
 export class Agents {
-  constructor(private readonly parts: PlatformParts) {}
+  constructor(
+    private readonly parts: PlatformParts,
+    private readonly providers: Providers,
+  ) {}
 
   async create(tenant: string, definition: NamedAgent, once?: Idempotency): Promise<Agent> {
-    this.check(definition);
+    await this.check(tenant, definition);
     const id = newId('agt');
     return this.get(
       tenant,
@@ -50,21 +54,24 @@ export class Agents {
   /** The agent for a session: the latest version of a saved one, or one given inline. */
   async choose(tenant: string, choice: AgentChoice = {}): Promise<SessionAgent> {
     if (typeof choice !== 'string') {
-      this.check(choice, 'agent.');
+      await this.check(tenant, choice, 'agent.');
       return { id: null, name: choice.name ?? null, version: null, definition: choice };
     }
     const agent = await this.get(tenant, choice);
     return { id: agent.id, name: agent.name, version: agent.version, definition: definitionOf(agent) };
   }
 
-  checkModel(id: string | undefined, param: string): void {
-    const { models } = this.parts;
-    if (id !== undefined && !models.find(id)) throw new ApiError('invalid_request', unknownModel(models, id), param);
+  async checkModel(tenant: string, id: string | undefined, param: string): Promise<void> {
+    if (id === undefined || this.parts.models.find(id)) return;
+    const models = await this.providers.catalog(tenant);
+    if (!models.find(id)) throw new ApiError('invalid_request', unknownModel(models, id), param);
   }
 
-  private check({ model, fallback_models = [] }: AgentDefinition, prefix = ''): void {
-    this.checkModel(model, `${prefix}model`);
-    for (const [i, id] of fallback_models.entries()) this.checkModel(id, `${prefix}fallback_models.${i}`);
+  private async check(tenant: string, agent: AgentDefinition, prefix = ''): Promise<void> {
+    await this.checkModel(tenant, agent.model, `${prefix}model`);
+    for (const [i, id] of agent.fallback_models?.entries() ?? [])
+      await this.checkModel(tenant, id, `${prefix}fallback_models.${i}`);
+    for (const capability of this.parts.capabilities) refuseIf(await capability.check?.(agent, tenant), prefix);
   }
 
   /** A request that changes nothing makes no version. The new one is checked outside the lock, and saved if it is still next. */
@@ -73,7 +80,7 @@ export class Agents {
       const current = await this.get(tenant, idOrName);
       const definition = edit(definitionOf(current));
       if (canonicalJson(definition) === canonicalJson(definitionOf(current))) return current;
-      this.check(definition);
+      await this.check(tenant, definition);
       const saved = await this.parts.store.transaction(async (tx) => {
         if ((await tx.agents.lock(tenant, current.id)) !== current.version) return undefined;
         await save(tx, tenant, current.id, current.version + 1, definition);

@@ -1,12 +1,17 @@
-import type { ModelCatalog } from '../core/ports/model.js';
+import type { Capability } from '../core/ports/capability.js';
+import type { Egress } from '../egress/egress.js';
 import type { Sealer } from '../lib/crypto.js';
+import type { Catalog } from '../models/catalog.js';
 import type { Feed } from '../store/feed.js';
 import type { Store } from '../store/store.js';
 
 export interface PlatformParts {
   store: Store;
   feed: Feed;
-  models: ModelCatalog;
+  /** The operator's. */
+  models: Catalog;
+  capabilities: Capability[];
+  egress: Egress;
   sealer: Sealer;
   /** A private folder for uploads that are checked before they are used. */
   spool: string;

@@ -1,9 +1,12 @@
 import type { ModelCatalog } from '../core/ports/model.js';
+import { Actions } from './actions.js';
 import { Agents } from './agents.js';
 import { Files } from './files/files.js';
 import { Forks } from './forks.js';
 import type { PlatformParts } from './parts.js';
+import { Providers } from './providers.js';
 import { Runs } from './runs.js';
+import { Secrets } from './secrets.js';
 import { Sessions } from './sessions.js';
 import { Streams } from './streams.js';
 import { Tenants } from './tenants.js';
@@ -13,6 +16,9 @@ import { Transfers } from './transfer/transfers.js';
 export interface Platform {
   tenants: Tenants;
   models: ModelCatalog;
+  providers: Providers;
+  secrets: Secrets;
+  actions: Actions;
   agents: Agents;
   sessions: Sessions;
   runs: Runs;
@@ -23,13 +29,18 @@ export interface Platform {
 }
 
 export function createPlatform(parts: PlatformParts): Platform {
-  const agents = new Agents(parts);
+  const providers = new Providers(parts);
+  const secrets = new Secrets(parts);
+  const agents = new Agents(parts, providers);
   const sessions = new Sessions(parts, agents);
   const runs = new Runs(parts, agents, sessions);
   const forks = new Forks(parts, agents, sessions);
   return {
     tenants: new Tenants(parts, sessions),
     models: parts.models,
+    providers,
+    secrets,
+    actions: new Actions(parts, sessions, secrets),
     agents,
     sessions,
     runs,

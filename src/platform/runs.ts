@@ -41,7 +41,7 @@ export class Runs {
     const { store, wake } = this.parts;
     const { tenant } = caller;
     const { input, ...options } = request;
-    this.agents.checkModel(options.model, 'model');
+    await this.agents.checkModel(tenant, options.model, 'model');
     const { content, blobs } = await storeInput(store.blobs.of(tenant), input);
     const data = { input_id: newId('inp'), content, ...options };
 

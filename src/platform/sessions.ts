@@ -96,7 +96,7 @@ export class Sessions {
   async messages(tenant: string, id: string, query: PageQuery): Promise<Page<Message>> {
     const { messages } = await this.stateAt(tenant, id, await this.seq(tenant, id));
     return pageAt(
-      messages.map(({ model: _model, replay: _replay, ...message }) => message),
+      messages.map(({ model: _model, replay: _replay, fromHook: _fromHook, ...message }) => message),
       query,
     );
   }

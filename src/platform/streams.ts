@@ -61,10 +61,14 @@ export class Streams {
     };
   }
 
-  /** The run once it has ended, or as it stands when the signal aborts. */
+  /** The run once it has ended or is waiting, or as it stands when the signal aborts. */
   async settled(tenant: string, started: Started, signal: AbortSignal): Promise<Run> {
-    for await (const _ of (await this.openStarted(tenant, started))?.(signal) ?? []);
-    return this.runs.get(tenant, started.run.session_id, started.run.id);
+    const look = (): Promise<Run> => this.runs.get(tenant, started.run.session_id, started.run.id);
+    for await (const events of (await this.openStarted(tenant, started))?.(signal) ?? []) {
+      const run = events.some((event) => event.type === 'action_required') ? await look() : undefined;
+      if (run?.status === 'waiting') return run;
+    }
+    return look();
   }
 
   private async locate(

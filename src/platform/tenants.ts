@@ -4,6 +4,7 @@ import { newId } from '../lib/ids.js';
 import type { Page, PageQuery } from '../protocol/common.js';
 import { notFound } from '../protocol/errors.js';
 import type { CreateKey, Key, NewKey, Tenant, TenantFields } from '../protocol/tenants.js';
+import { PLACES } from '../store/sealed.js';
 import { createOnce, type Idempotency } from './idempotency.js';
 import type { PlatformParts } from './parts.js';
 import type { Sessions } from './sessions.js';
@@ -69,9 +70,9 @@ export class Tenants {
     const sealed = await createOnce(store, ADMIN, once, async (tx) => {
       const key = randomSecret('rk_');
       const stored = await tx.keys.insert(tenant, { ...fields, id: newId('key'), hash: sha256(key) });
-      return sealer.seal(tenant, JSON.stringify({ ...stored, key }));
+      return sealer.seal(PLACES.newKey, JSON.stringify({ ...stored, key }));
     });
-    return JSON.parse(sealer.open(tenant, sealed));
+    return JSON.parse(sealer.open(PLACES.newKey, sealed));
   }
 
   async listKeys(tenant: string, query: PageQuery): Promise<Page<Key>> {

@@ -1,5 +1,15 @@
 import { z } from 'zod';
 import { idOf, Name, Seq, Time } from './common.js';
+import {
+  ClientTool,
+  Environment,
+  HostPattern,
+  HttpTool,
+  McpServer,
+  Permissions,
+  PluginConfig,
+  Script,
+} from './connections.js';
 
 export const ModelId = z.string().min(1).max(300).describe('`provider/id`, as listed by GET /v1/models');
 export const Instructions = z.string().max(1_000_000);
@@ -17,12 +27,22 @@ export const DEFAULT_TOOLS = ['bash', 'read', 'write', 'edit', 'grep', 'glob'] a
 
 const SandboxSettings = z
   .strictObject({
+    allow_hosts: z.array(HostPattern).max(500).describe('What commands and `fetch` may reach. Default: nothing'),
+    env: Environment,
+    setup: Script.describe("A command that runs once, before the session's first turn"),
     memory_mb: z.int().min(32).max(16_384).describe('Default 1024'),
     cpus: z.number().min(0.1).max(16).describe('Default 1'),
   })
   .partial();
 
-const RunLimits = z.strictObject({ max_turns: z.int().min(1).max(100_000).describe('Default 100') }).partial();
+const RunLimits = z
+  .strictObject({
+    max_turns: z.int().min(1).max(100_000).describe('Default 100'),
+    max_total_tokens: z.int().min(1).nullable(),
+    max_cost_usd: z.number().positive().nullable(),
+    max_seconds: z.number().positive().max(604_800).nullable().describe('Without the time spent waiting for answers'),
+  })
+  .partial();
 
 /** An agent as its author wrote it. Defaults are applied where a field is used, so none is frozen into the log. */
 export const AgentDefinition = z
@@ -33,12 +53,25 @@ export const AgentDefinition = z
     fallback_models: z.array(ModelId).max(8),
     instructions: Instructions,
     settings: ModelSettings,
-    tools: z.array(z.enum(DEFAULT_TOOLS)).max(32).describe('Default: bash, read, write, edit, grep and glob'),
+    tools: z
+      .array(z.enum([...DEFAULT_TOOLS, 'fetch']))
+      .max(32)
+      .describe('Default: bash, read, write, edit, grep and glob'),
+    client_tools: z.array(ClientTool).max(128),
+    http_tools: z.array(HttpTool).max(128),
+    mcp_servers: z.array(McpServer).max(16),
+    permissions: Permissions,
+    plugins: z.array(PluginConfig).max(16),
     sandbox: SandboxSettings,
     limits: RunLimits,
   })
   .partial();
 export type AgentDefinition = z.infer<typeof AgentDefinition>;
+
+/** The names that the agent's own tools cannot have. */
+export function builtInToolsOf(agent: AgentDefinition): readonly string[] {
+  return agent.tools ?? DEFAULT_TOOLS;
+}
 
 export const NamedAgent = AgentDefinition.required({ name: true });
 export type NamedAgent = z.infer<typeof NamedAgent>;

@@ -5,7 +5,11 @@ import { BlobId, FilePath } from './files.js';
 export const ImageType = z.enum(['image/png', 'image/jpeg', 'image/gif', 'image/webp']);
 export type ImageType = z.infer<typeof ImageType>;
 
-export const TextBlock = z.object({ type: z.literal('text'), text: z.string() });
+export const TextBlock = z.object({
+  type: z.literal('text'),
+  text: z.string(),
+  notice: z.literal(true).optional().describe("Our own words to the model, and no part of the tool's output"),
+});
 export type TextBlock = z.infer<typeof TextBlock>;
 
 export const ImageBlock = z.object({ type: z.literal('image'), blob_id: BlobId, media_type: ImageType });
@@ -47,6 +51,10 @@ export type Message = z.infer<typeof Message>;
 
 export function text(value: string): TextBlock {
   return { type: 'text', text: value };
+}
+
+export function notice(value: string): TextBlock {
+  return { type: 'text', text: `\n${value}`, notice: true };
 }
 
 export function textOf(content: readonly { type: string; text?: string }[]): string {

@@ -67,6 +67,12 @@ function faultsIn(issue: z.core.$ZodIssue, parent: PropertyKey[]): Fault[] {
   return [{ param: path.join('.') || null, message: issue.message }];
 }
 
+export function refuseIf(fault: Fault | undefined, prefix = ''): void {
+  if (!fault) return;
+  const param = `${prefix}${fault.param ?? ''}`;
+  throw new ApiError('invalid_request', `${param}: ${fault.message}.`, param);
+}
+
 export function parseRequest<T extends z.ZodType>(schema: T, value: unknown): z.output<T> {
   const result = schema.safeParse(value);
   if (result.success) return result.data;

@@ -1,6 +1,8 @@
 import { z } from 'zod';
+import { PendingAction, Resolution } from './actions.js';
 import { SessionAgent } from './agents.js';
 import { Count, idOf, JsonObject, Seq, Time, Usage } from './common.js';
+import { HookName } from './connections.js';
 import { CallId, InputBlock, Outcome, ReplyBlock, ResultBlock } from './content.js';
 import { Checkpoint, FileChange } from './files.js';
 import { EndStatus, RunError, RunOverrides, StopReason, WhenBusy } from './runs.js';
@@ -19,9 +21,9 @@ export type SessionFields = z.infer<typeof SessionFields>;
 
 /**
  * What a call does, which decides whether it may run beside others and again after a crash: it only reads,
- * changes only the workspace, acts outside but can be repeated, or acts outside.
+ * changes only the workspace, acts outside but can be repeated, acts outside, or is left to another while the run waits.
  */
-export const Effect = z.enum(['read', 'workspace', 'idempotent', 'external']);
+export const Effect = z.enum(['read', 'workspace', 'idempotent', 'external', 'deferred']);
 export type Effect = z.infer<typeof Effect>;
 
 export const ToolSpec = z.object({ name: z.string(), description: z.string(), parameters: JsonObject, effect: Effect });
@@ -55,6 +57,17 @@ export type Replay = z.infer<typeof Replay>;
 const Stop = z.enum(['end_turn', 'tool_use', 'length', 'refusal', 'cancelled']);
 export type Stop = z.infer<typeof Stop>;
 
+/** What a hook answered. `pass` stands for no answer. */
+export const Verdict = z.object({
+  action: z.enum(['pass', 'block', 'modify']),
+  reason: z.string().max(100_000).optional(),
+  text: z.string().optional(),
+  inject_text: z.string().optional(),
+  arguments: JsonObject.optional(),
+  outcome: z.enum(['ok', 'error']).optional(),
+});
+export type Verdict = z.infer<typeof Verdict>;
+
 const message_id = z.string();
 const model = z.string();
 const call_id = CallId;
@@ -66,7 +79,7 @@ const DATA = {
   session_forked: z.object({ from: z.string(), at: Seq }),
   session_rewound: z.object({ to: Seq, checkpoint: Checkpoint }),
   input_received: z.object({ input_id, content: z.array(InputBlock), when_busy: WhenBusy, ...RunOverrides.shape }),
-  input_accepted: z.object({ input_id }),
+  input_accepted: z.object({ input_id, content: z.array(InputBlock).optional().describe('Set if a hook changed it') }),
   agent_start: z.object({}),
   agent_end: z.object({
     status: EndStatus,
@@ -100,7 +113,13 @@ const DATA = {
     usage: Usage,
     error: ModelFailure.optional(),
   }),
-  tool_execution_start: z.object({ call_id, name: z.string(), arguments: JsonObject, attempt: Seq }),
+  tool_execution_start: z.object({
+    call_id,
+    name: z.string(),
+    arguments: JsonObject,
+    attempt: Seq,
+    effect: Effect.optional().describe("Set where it is not the tool's usual one"),
+  }),
   tool_execution_update: z.object({ call_id, delta: z.string() }),
   tool_execution_end: z.object({
     call_id,
@@ -110,6 +129,16 @@ const DATA = {
     duration_ms: Count,
     background: z.string().nullable().optional().describe('The sandbox that has background processes from here on'),
   }),
+  action_required: PendingAction,
+  action_resolved: Resolution,
+  hook_result: z.object({
+    plugin: z.string(),
+    hook: HookName,
+    subject: z.string().describe('The input, turn or call that it was asked about'),
+    ...Verdict.shape,
+  }),
+  network_request: z.object({ host: z.string(), port: Count, allowed: z.boolean() }),
+  setup_finished: z.object({ ok: z.boolean(), output: z.string(), duration_ms: Count }),
   retry_scheduled: z.object({
     attempt: Seq,
     delay_ms: Count,

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { Name, Time } from './common.js';
 
 const Price = z.number().min(0).max(1_000_000);
 
@@ -48,6 +49,21 @@ export const ProviderConfig = z.strictObject({
   models: z.array(ModelConfig).max(2000).optional().describe('Without a list, any id may be named'),
 });
 export type ProviderConfig = z.infer<typeof ProviderConfig>;
+
+export const NamedProvider = ProviderConfig.extend({ name: Name });
+export type NamedProvider = z.infer<typeof NamedProvider>;
+
+/** A tenant's own provider, without its key and its headers' values. */
+export const Provider = z
+  .object({
+    name: z.string(),
+    ...ProviderConfig.omit({ api_key: true, headers: true }).shape,
+    has_api_key: z.boolean(),
+    header_names: z.array(z.string()),
+    created_at: Time,
+  })
+  .meta({ id: 'Provider' });
+export type Provider = z.infer<typeof Provider>;
 
 export const Model = z
   .object({

@@ -1,6 +1,7 @@
 import { z } from 'zod';
+import { PendingAction } from './actions.js';
 import { Instructions, ModelId, ModelSettings } from './agents.js';
-import { JsonObject, Time, Usage } from './common.js';
+import { Time, Usage } from './common.js';
 import { ImageType } from './content.js';
 import { FileChange, FilePath } from './files.js';
 
@@ -72,7 +73,7 @@ export const Run = z
     output: z.unknown(),
     files: z.array(FileChange).describe('What the run changed, once it has ended: the first 1,000 paths'),
     usage: Usage,
-    pending: z.array(JsonObject),
+    pending: z.array(PendingAction).describe('Its open actions'),
     error: RunError.nullable(),
     created_at: Time,
     started_at: Time.nullable(),

@@ -1,4 +1,6 @@
 import { spawnSync } from 'node:child_process';
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
 import { messageOf, SetupError } from '../lib/errors.js';
 import { findProgram, IS_ROOT } from '../lib/host.js';
 import { BubblewrapDriver } from './bubblewrap/driver.js';
@@ -28,7 +30,10 @@ export async function chooseDriver({ wanted, say, ...options }: SandboxChoice): 
   let problem = 'bubblewrap runs only on Linux.';
   if (program) {
     try {
-      return await BubblewrapDriver.open({ ...options, program, cgroups: true });
+      const driver = await BubblewrapDriver.open({ ...options, program, cgroups: true });
+      if (!['usr/bin', 'usr/local/bin', 'bin'].some((folder) => existsSync(join(options.root, folder, 'perl'))))
+        say('The sandbox has no perl, so its commands cannot reach allow_hosts. Install perl for them to.');
+      return driver;
     } catch (error) {
       problem = `bubblewrap does not run here (${messageOf(error)}). docs/sandbox.md says what it needs.`;
     }

@@ -1,3 +1,4 @@
+import type { OnConnection } from '../core/ports/network.js';
 import type { Sandbox, SandboxKind, SandboxLimits } from '../core/ports/sandbox.js';
 import { MIB } from '../protocol/limits.js';
 
@@ -11,7 +12,7 @@ export interface SandboxDriver {
   /** Who must own a workspace's files, if not this process's user. */
   readonly owner?: Owner;
   /** `home` is a private folder of the sandbox's. Its `files` folder becomes /workspace. */
-  start(home: string, limits: SandboxLimits): Promise<Sandbox>;
+  start(home: string, limits: SandboxLimits, onConnection?: OnConnection): Promise<Sandbox>;
   close(): Promise<void>;
 }
 

@@ -1,5 +1,6 @@
 import { join } from 'node:path';
 import type { Blobs } from '../core/ports/blobs.js';
+import type { OnConnection } from '../core/ports/network.js';
 import type { Sandbox, SandboxLimits } from '../core/ports/sandbox.js';
 import type { Saved } from '../core/workspace/editor.js';
 import { PackReader, PackWriter } from '../core/workspace/packs.js';
@@ -26,6 +27,8 @@ interface Copy {
 
 /** One session's files and sandbox on this worker. It is a cache: whenever it is in doubt, it is thrown away. */
 export class LocalWorkspace {
+  /** Unset while no worker holds the session, so a warm sandbox has no network. */
+  onConnection?: OnConnection;
   private copy?: Copy;
   private readonly turns = new Serial();
 
@@ -46,7 +49,9 @@ export class LocalWorkspace {
       const settings = JSON.stringify(limits);
       if (copy.sandbox?.alive && copy.settings === settings) return copy.sandbox;
       await copy.sandbox?.stop();
-      copy.sandbox = await this.driver.start(copy.home, limits);
+      copy.sandbox = await this.driver.start(copy.home, limits, (connection) =>
+        this.onConnection ? this.onConnection(connection) : connection.destroy(),
+      );
       copy.settings = settings;
       return copy.sandbox;
     });

@@ -1,5 +1,6 @@
 import { LRUCache } from 'lru-cache';
 import type { Blobs } from '../core/ports/blobs.js';
+import type { OnConnection } from '../core/ports/network.js';
 import type { SandboxKind, Workspace, Workspaces } from '../core/ports/sandbox.js';
 import { removeTree } from './disk/home.js';
 import type { SandboxDriver } from './driver.js';
@@ -36,14 +37,18 @@ export class WorkspacePool implements Workspaces {
     return this.driver.kind;
   }
 
-  hold(session: string, epoch: number, blobs: Blobs): Workspace {
+  hold(session: string, epoch: number, blobs: Blobs, onConnection?: OnConnection): Workspace {
     if (this.warm.get(session)?.epoch !== epoch - 1) this.drop(session);
     const workspace = this.take(session) ?? new LocalWorkspace(this.driver, this.scratch, blobs);
+    workspace.onConnection = onConnection;
     return {
       open: (checkpoint, limits) => workspace.open(checkpoint, limits),
       save: () => workspace.save(),
-      release: (keep) =>
-        keep && workspace.isWarm ? void this.warm.set(session, { workspace, epoch }) : this.discard(workspace),
+      release: (keep) => {
+        workspace.onConnection = undefined;
+        if (keep && workspace.isWarm) this.warm.set(session, { workspace, epoch });
+        else this.discard(workspace);
+      },
     };
   }
 

@@ -2,14 +2,16 @@ import type { Usage } from '../protocol/common.js';
 import type { Draft } from '../protocol/events.js';
 import type { RunStatus } from '../protocol/runs.js';
 
-/** A change to a row of `runs`, which the SQL function `project_runs` applies. */
+/** A change to a row of `runs` or `actions`, which the SQL function `project_runs` applies. */
 export interface RunChange {
   id: string;
   /** The event's seq, less the base that is passed along with the changes. */
   n: number;
   at: string;
-  op: 'queue' | 'interrupt' | 'start' | 'cancel' | 'end';
+  op: 'queue' | 'interrupt' | 'start' | 'cancel' | 'end' | 'ask' | 'answer';
   status?: RunStatus;
+  call_id?: string;
+  kind?: string;
 }
 
 export function runChangeOf(event: Draft, n: number, at: string): RunChange[] {
@@ -24,6 +26,11 @@ export function runChangeOf(event: Draft, n: number, at: string): RunChange[] {
       return [{ id, n, at, op: 'cancel' }];
     case 'agent_end':
       return [{ id, n, at, op: 'end', status: event.data.status }];
+    case 'action_required':
+    case 'action_resolved': {
+      const { call_id, kind } = event.data;
+      return [{ id, n, at, op: event.type === 'action_required' ? 'ask' : 'answer', call_id, kind }];
+    }
     default:
       return [];
   }

@@ -9,6 +9,8 @@ import { usageWhere } from './usage.js';
 const columns = {
   ...getTableColumns(runs),
   usage: usageWhere(sql`u.session_id = runs.session_id and u.run_id = runs.id`),
+  pending: sql<string[]>`array(select e.data from actions a join events e using (session_id, seq)
+    where runs.status = 'waiting' and a.session_id = runs.session_id and a.open order by a.seq)`,
   end: sql<string | null>`(select e.data from events e where e.session_id = runs.session_id and e.seq = runs.end_seq)`,
 };
 
@@ -77,7 +79,7 @@ function of(tenant: string, session: string, condition: SQL | undefined): SQL | 
   return and(eq(runs.session_id, session), eq(runs.tenant_id, tenant), condition);
 }
 
-function runOf(row: typeof runs.$inferSelect & { usage: Usage; end: string | null }): Run {
+function runOf(row: typeof runs.$inferSelect & { usage: Usage; pending: string[]; end: string | null }): Run {
   const end: DataOf<'agent_end'> | undefined = row.end === null ? undefined : JSON.parse(row.end);
   return {
     id: row.id,
@@ -88,7 +90,7 @@ function runOf(row: typeof runs.$inferSelect & { usage: Usage; end: string | nul
     output: null,
     files: end?.files ?? [],
     usage: row.usage,
-    pending: [],
+    pending: row.pending.map((data) => JSON.parse(data)),
     error: end?.error ?? null,
     created_at: row.created_at.toISOString(),
     started_at: row.started_at?.toISOString() ?? null,

@@ -14,6 +14,7 @@ import {
   uniqueIndex,
 } from 'drizzle-orm/pg-core';
 import type { JsonObject } from '../lib/json.js';
+import type { ActionKind } from '../protocol/actions.js';
 import type { NamedAgent } from '../protocol/agents.js';
 import type { RunStatus } from '../protocol/runs.js';
 
@@ -159,6 +160,45 @@ export const runs = pgTable(
     index('runs_cancelling').on(t.session_id).where(sql`${t.cancelling} and ${t.end_seq} is null`),
     index('runs_with_deltas').on(t.ended_at).where(sql`${t.ended_at} is not null and not ${t.deltas_expired}`),
   ],
+);
+
+/** A projection of the log: what runs have asked for. The question itself is the event at `seq`. */
+export const actions = pgTable(
+  'actions',
+  {
+    session_id: text().notNull(),
+    call_id: text().notNull(),
+    kind: text().$type<ActionKind>().notNull(),
+    tenant_id: text().notNull(),
+    run_id: text().notNull(),
+    seq: integer().notNull(),
+    open: boolean().notNull(),
+  },
+  (t) => [
+    primaryKey({ columns: [t.session_id, t.call_id, t.kind] }),
+    index('actions_inbox').on(t.tenant_id, t.call_id).where(sql`${t.open}`),
+    index('actions_open').on(t.session_id, t.seq).where(sql`${t.open}`),
+  ],
+);
+
+// Each `sealed` column is listed in sealed.ts, for `reprise rekey`.
+export const secrets = pgTable(
+  'secrets',
+  {
+    tenant_id: tenantId(),
+    /** Empty for the tenant's own. */
+    user: json<string>().notNull(),
+    name: text().notNull(),
+    sealed: text().notNull(),
+    updated_at: createdAt(),
+  },
+  (t) => [primaryKey({ columns: [t.tenant_id, t.user, t.name] })],
+);
+
+export const providers = pgTable(
+  'providers',
+  { tenant_id: tenantId(), name: text().notNull(), sealed: text().notNull(), created_at: createdAt() },
+  (t) => [primaryKey({ columns: [t.tenant_id, t.name] })],
 );
 
 /** One row for each model call, priced when written. It outlives its session. */

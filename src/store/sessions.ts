@@ -2,7 +2,7 @@ import { and, desc, eq, getTableColumns, lt, sql } from 'drizzle-orm';
 import { NO_USAGE, type Page, pageOf, type Usage } from '../protocol/common.js';
 import type { Session, SessionQuery } from '../protocol/sessions.js';
 import { type Db, rowsOf } from './database.js';
-import { events, runs, sessions } from './schema.js';
+import { actions, events, runs, sessions } from './schema.js';
 import { usageWhere } from './usage.js';
 
 const status = sql<Session['status']>`coalesce((
@@ -113,6 +113,7 @@ export class Sessions {
     const removed = await this.db.delete(sessions).where(owned(tenant, id)).returning({ id: sessions.id });
     if (removed.length === 0) return false;
     await this.db.delete(events).where(eq(events.session_id, id));
+    await this.db.delete(actions).where(eq(actions.session_id, id));
     await this.db.delete(runs).where(eq(runs.session_id, id));
     // Blobs are locked in order, since two sessions that share some may be deleted at once.
     await this.db.execute(sql`

@@ -1,4 +1,6 @@
 import type pg from 'pg';
+import type { Sealer } from '../lib/crypto.js';
+import { Actions } from './actions.js';
 import { Agents } from './agents.js';
 import { type Appended, appendAll, type Commit, encodeWrite, type Write } from './append.js';
 import { BlobStore, SessionBlobs } from './blobs.js';
@@ -9,6 +11,8 @@ import { IdempotencyKeys } from './idempotency.js';
 import { Leases } from './leases.js';
 import { Runs } from './runs.js';
 import type { Bucket } from './s3.js';
+import { resealSome } from './sealed.js';
+import { ProviderRows, SecretRows } from './secrets.js';
 import { Sessions } from './sessions.js';
 import { Installation, Keys, Tenants } from './tenants.js';
 
@@ -20,6 +24,9 @@ export abstract class Tables {
   readonly agents: Agents;
   readonly sessions: Sessions;
   readonly runs: Runs;
+  readonly actions: Actions;
+  readonly secrets: SecretRows;
+  readonly providers: ProviderRows;
   readonly events: Events;
   readonly sessionBlobs: SessionBlobs;
   readonly idempotency: IdempotencyKeys;
@@ -31,6 +38,9 @@ export abstract class Tables {
     this.agents = new Agents(db);
     this.sessions = new Sessions(db);
     this.runs = new Runs(db);
+    this.actions = new Actions(db);
+    this.secrets = new SecretRows(db);
+    this.providers = new ProviderRows(db);
     this.events = new Events(db);
     this.sessionBlobs = new SessionBlobs(db);
     this.idempotency = new IdempotencyKeys(db);
@@ -98,6 +108,15 @@ export class Store extends Tables {
     });
     for (const commit of commits) this.options.onCommit(commit);
     return result;
+  }
+
+  /** Seals all that is stored with the sealer's current key. Returns how many values it changed. */
+  async reseal(sealer: Sealer): Promise<number> {
+    for (let total = 0; ; ) {
+      const count = await inTransaction(this.pool, (client) => resealSome(dbOn(client), sealer));
+      if (count === 0) return total;
+      total += count;
+    }
   }
 
   async ping(): Promise<void> {

@@ -81,6 +81,10 @@ export class Installation {
     const [row] = await this.db.select().from(installation).where(eq(installation.name, name));
     return row?.value ?? value;
   }
+
+  async set(name: string, value: string): Promise<void> {
+    await this.db.update(installation).set({ value }).where(eq(installation.name, name));
+  }
 }
 
 function dated<T extends { created_at: Date }>(row: T): Omit<T, 'created_at'> & { created_at: string } {

@@ -1,13 +1,16 @@
 import { decide, type Step } from '../core/decide.js';
-import { finishRun } from '../core/ending.js';
-import { placeFiles } from '../core/workspace/inputs.js';
+import { deadlineOf } from '../core/limits.js';
 import { sleep } from '../lib/time.js';
 import { draft } from '../protocol/events.js';
 import type { Lease } from '../store/leases.js';
 import { CANCELLED, type Hold, type WorkerParts } from './hold.js';
 import { type Folded, Journal, LeaseLost } from './journal.js';
 import { callModel } from './model-step.js';
+import { Network } from './network.js';
 import { patientBlobs, patiently } from './patience.js';
+import { acceptInput, endRun } from './run-steps.js';
+import { setUp } from './setup-step.js';
+import { viewTenant } from './tenant-view.js';
 import { runCalls } from './tool-step.js';
 
 /** A back-off up to this long is sat out. A longer one gives the slot back. */
@@ -25,7 +28,9 @@ export class Driver {
     const journal = new Journal(parts.store, lease, cached);
     const log = parts.log.child({ tenant: lease.tenant, session: lease.session });
     this.journal = journal;
-    this.hold = { ...parts, log, journal, blobs, workspace: parts.workspaces.hold(lease.session, lease.epoch, blobs) };
+    const network = new Network(parts.proxy, journal);
+    const workspace = parts.workspaces.hold(lease.session, lease.epoch, blobs, network.accept);
+    this.hold = { ...parts, log, journal, blobs, network, workspace, tenant: viewTenant(parts.platform, journal) };
     journal.onNews = () => journal.folded.state.active?.cancelRequested && this.step.abort(CANCELLED);
     journal.lost.addEventListener('abort', () => this.step.abort(journal.lost.reason));
   }
@@ -67,46 +72,48 @@ export class Driver {
   private async advance(): Promise<boolean> {
     const step = decide(this.journal.look(), Date.now());
     this.step = new AbortController();
+    this.hold.network.reopen();
     if (step.type === 'rest') return this.rest(step.until === null ? null : step.until - Date.now());
-    if (this.handingOver && (step.type === 'call_model' || step.type === 'run_calls')) return this.rest(0);
-    await this.carryOut(step, this.step.signal);
+    if (step.type === 'record') {
+      this.journal.addDecisions(step.events);
+      return true;
+    }
+    if (this.handingOver && step.type !== 'end_run') return this.rest(0);
+    const deadline = step.type === 'end_run' ? undefined : deadlineOf(this.journal.state);
+    const timer = deadline && setTimeout(() => this.step.abort(CANCELLED), deadline - Date.now() + 1);
+    try {
+      await this.carryOut(step, this.step.signal);
+    } finally {
+      clearTimeout(timer);
+    }
     return true;
   }
 
-  private async carryOut(step: Exclude<Step, { type: 'rest' }>, signal: AbortSignal): Promise<void> {
-    const { journal, store, blobs } = this.hold;
-    const { tenant, session } = journal.lease;
+  private carryOut(step: Exclude<Step, { type: 'rest' | 'record' }>, signal: AbortSignal): Promise<void> {
     switch (step.type) {
-      case 'record':
-        return journal.addDecisions(step.events);
-      case 'accept_input': {
-        const placed = await placeFiles(blobs, journal.state.checkpoint, step.run.id, [step.input]);
-        return journal.addDecisions(
-          [...placed.events, draft('input_accepted', step.run.id, { input_id: step.input.id })],
-          placed.blobs,
-        );
-      }
+      case 'accept_input':
+        return acceptInput(this.hold, step.run, step.input, signal);
+      case 'set_up':
+        return setUp(this.hold, step.run, step.command, signal);
       case 'call_model':
         return callModel(this.hold, step.run, signal);
       case 'run_calls':
         return runCalls(this.hold, step.run, step.calls, signal);
-      case 'end_run': {
-        const batch = await finishRun(journal.state, step.run, step.ending, {
-          blobs,
-          deltasOf: (id) => patiently(() => store.events.deltasOf(tenant, session, id), journal.lost),
-        });
-        return journal.addDecisions(batch.events, batch.blobs);
-      }
+      case 'end_run':
+        return endRun(this.hold, step.run, step.ending, signal);
     }
   }
 
   private async rest(waitMs: number | null): Promise<boolean> {
-    const { journal, store } = this.hold;
+    const { journal, store, network } = this.hold;
     if (!(await journal.commit())) return true;
     if (waitMs !== null && waitMs <= SHORT_WAIT_MS && !this.handingOver) {
       await sleep(waitMs, this.step.signal);
       return true;
     }
+    // A connection logged after the release would look like a lease that is still held.
+    network.close();
+    await journal.flush();
     if (journal.hasNews) return true;
     const seen = journal.folded.cursor;
     const lastSeq = await patiently(() => store.leases.release(journal.lease, seen, waitMs), journal.lost);

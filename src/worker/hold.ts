@@ -1,17 +1,22 @@
 import type { Blobs } from '../core/ports/blobs.js';
-import type { Capability, Scope } from '../core/ports/capability.js';
-import type { ModelCatalog } from '../core/ports/model.js';
+import type { Capability, PlanScope, Tool } from '../core/ports/capability.js';
 import type { SandboxLimits, Workspace, Workspaces } from '../core/ports/sandbox.js';
 import { agentOf } from '../core/state.js';
+import type { SandboxProxy } from '../egress/proxy.js';
 import type { Log } from '../lib/log.js';
+import type { Platform } from '../platform/platform.js';
 import type { AgentDefinition } from '../protocol/agents.js';
+import { draft } from '../protocol/events.js';
 import type { Store } from '../store/store.js';
 import type { Journal } from './journal.js';
+import type { Network } from './network.js';
+import type { TenantView } from './tenant-view.js';
 
 export interface WorkerParts {
   store: Store;
-  models: ModelCatalog;
+  platform: Platform;
   workspaces: Workspaces;
+  proxy: SandboxProxy;
   /** In the order of their prompt layers and tools. */
   capabilities: Capability[];
   log: Log;
@@ -21,17 +26,19 @@ export interface WorkerParts {
 export interface Hold extends WorkerParts {
   journal: Journal;
   workspace: Workspace;
+  network: Network;
   blobs: Blobs;
+  tenant: TenantView;
 }
 
-/** The reason of a step's signal when its run was cancelled. With any other, the step's outcome is not wanted. */
+/** The reason of a step's signal when its run was cancelled or its time is up. With any other, the step's outcome is not wanted. */
 export const CANCELLED = 'cancelled';
 
 export function isAbandoned(signal: AbortSignal): boolean {
   return signal.aborted && signal.reason !== CANCELLED;
 }
 
-export function scopeOf({ journal, workspace, workspaces }: Hold, signal: AbortSignal): Scope {
+export function scopeOf({ journal, workspace, workspaces, blobs, tenant }: Hold, signal: AbortSignal): PlanScope {
   const { state, lease } = journal;
   const agent = agentOf(state);
   return {
@@ -40,11 +47,34 @@ export function scopeOf({ journal, workspace, workspaces }: Hold, signal: AbortS
     state,
     agent,
     signal,
+    blobs,
+    secrets: tenant.secrets,
+    signingSecret: tenant.signingSecret,
     sandboxKind: workspaces.kind,
     sandbox: () => workspace.open(state.checkpoint, limitsOf(agent)),
+    warn(code, message) {
+      const run = journal.state.active;
+      if (run && !signal.aborted && !run.warnings.includes(message))
+        journal.addDecisions([draft('warning', run.id, { code, message })]);
+    },
   };
 }
 
+/** Of two tools with one name, the first stands. */
+export async function toolsOf({ capabilities }: Hold, scope: PlanScope): Promise<Tool[]> {
+  const tools = new Map<string, Tool>();
+  for (const tool of (await Promise.all(capabilities.map((capability) => capability.tools?.(scope) ?? []))).flat()) {
+    const { name } = tool.spec;
+    if (tools.has(name)) scope.warn('tool_dropped', `Two tools are named ${name}, so the second is left out.`);
+    else tools.set(name, tool);
+  }
+  return [...tools.values()];
+}
+
 function limitsOf({ sandbox }: AgentDefinition): SandboxLimits {
-  return { memoryMb: sandbox?.memory_mb ?? 1024, cpus: sandbox?.cpus ?? 1 };
+  return {
+    memoryMb: sandbox?.memory_mb ?? 1024,
+    cpus: sandbox?.cpus ?? 1,
+    network: Boolean(sandbox?.allow_hosts?.length),
+  };
 }

@@ -1,4 +1,4 @@
-import type { Scope } from '../core/ports/capability.js';
+import type { PlanScope } from '../core/ports/capability.js';
 import { type ModelReply, type RawBlock, unknownModel } from '../core/ports/model.js';
 import type { RunState } from '../core/state.js';
 import { estimateTokens } from '../core/tokens.js';
@@ -8,13 +8,22 @@ import { parseObject } from '../lib/json.js';
 import { NO_USAGE } from '../protocol/common.js';
 import type { ReplyBlock } from '../protocol/content.js';
 import { type DataOf, type Draft, draft } from '../protocol/events.js';
-import { type Hold, isAbandoned, scopeOf } from './hold.js';
+import { type Hold, isAbandoned, scopeOf, toolsOf } from './hold.js';
+import { consult } from './hooks.js';
 
 /** One attempt at a model call. It opens the turn too, unless it is a retry. */
 export async function callModel(hold: Hold, run: RunState, signal: AbortSignal): Promise<void> {
-  const { journal, models, blobs } = hold;
+  const { journal, blobs } = hold;
   const scope = scopeOf(hold, signal);
-  if (!run.turn) journal.addDecisions(await contextChanges(hold, scope, run));
+  const models = await hold.tenant.models();
+  if (!run.turn) {
+    const turn = run.turns + 1;
+    const heard = await consult(hold, scope, 'before_model', `turn ${turn}`, { turn });
+    if (!heard || heard.blocked) return;
+    const changes = await contextChanges(hold, scope, run);
+    if (signal.aborted) return;
+    journal.addDecisions(changes);
+  }
 
   const model = scope.agent.model ?? models.defaultId;
   const client = models.find(model);
@@ -38,11 +47,9 @@ export async function callModel(hold: Hold, run: RunState, signal: AbortSignal):
 }
 
 /** The prompt's layers and the tools are logged when they change, so that any past view can be rebuilt. */
-async function contextChanges({ capabilities }: Hold, scope: Scope, run: RunState): Promise<Draft[]> {
-  const layers = (await Promise.all(capabilities.map((capability) => capability.prompt?.(scope) ?? []))).flat();
-  const tools = (await Promise.all(capabilities.map((capability) => capability.tools?.(scope) ?? [])))
-    .flat()
-    .map((tool) => tool.spec);
+async function contextChanges(hold: Hold, scope: PlanScope, run: RunState): Promise<Draft[]> {
+  const layers = (await Promise.all(hold.capabilities.map((capability) => capability.prompt?.(scope) ?? []))).flat();
+  const tools = (await toolsOf(hold, scope)).map((tool) => tool.spec);
   const differs = (a: unknown, b: unknown): boolean => JSON.stringify(a) !== JSON.stringify(b);
   const changes = {
     ...(differs(layers, scope.state.layers) && { layers }),

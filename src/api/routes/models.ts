@@ -1,11 +1,60 @@
-import { listOf, PageQuery, pageAt } from '../../protocol/common.js';
-import { Model } from '../../protocol/models.js';
-import type { Routes } from '../types.js';
+import { JsonObject, listOf, PageQuery, pageAt } from '../../protocol/common.js';
+import { Model, NamedProvider, Provider } from '../../protocol/models.js';
+import { idempotencyOf } from '../body.js';
+import { ByName, IdempotencyHeader, NoContent, type Routes } from '../types.js';
 
-export const modelRoutes: Routes = (app, { models }) => {
+const tags = ['models'];
+
+export const modelRoutes: Routes = (app, { providers }) => {
   app.get(
     '/models',
-    { schema: { tags: ['models'], summary: 'List models', querystring: PageQuery, response: { 200: listOf(Model) } } },
-    ({ query }) => pageAt(models.list(), query),
+    { schema: { tags, summary: 'List models', querystring: PageQuery, response: { 200: listOf(Model) } } },
+    async ({ caller, query }) => pageAt((await providers.catalog(caller.tenant)).list(), query),
+  );
+
+  app.post(
+    '/providers',
+    {
+      schema: {
+        tags,
+        summary: 'Add a provider of your own',
+        headers: IdempotencyHeader,
+        body: NamedProvider,
+        response: { 201: Provider },
+      },
+    },
+    async (request, reply) =>
+      reply.code(201).send(await providers.create(request.caller.tenant, request.body, idempotencyOf(request))),
+  );
+
+  app.get(
+    '/providers',
+    {
+      schema: { tags, summary: 'List your own providers', querystring: PageQuery, response: { 200: listOf(Provider) } },
+    },
+    ({ caller, query }) => providers.list(caller.tenant, query),
+  );
+
+  app.patch(
+    '/providers/:name',
+    {
+      schema: {
+        tags,
+        summary: 'Change a provider by JSON Merge Patch',
+        params: ByName,
+        body: JsonObject,
+        response: { 200: Provider },
+      },
+    },
+    ({ caller, params, body }) => providers.patch(caller.tenant, params.name, body),
+  );
+
+  app.delete(
+    '/providers/:name',
+    { schema: { tags, summary: 'Delete a provider', params: ByName, response: { 204: NoContent } } },
+    async ({ caller, params }, reply) => {
+      await providers.remove(caller.tenant, params.name);
+      return reply.code(204).send(null);
+    },
   );
 };

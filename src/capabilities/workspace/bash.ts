@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { type CallScope, defineTool, failed, ok, type Tool, type ToolResult } from '../../core/ports/capability.js';
 import type { Exit } from '../../core/ports/sandbox.js';
+import { sha256 } from '../../lib/crypto.js';
 import { shellQuote } from '../../lib/text.js';
 import { text } from '../../protocol/content.js';
 import { Output } from './output.js';
@@ -21,15 +22,19 @@ export const bash: Tool = defineTool({
     background: z.boolean().optional().describe('Return at once and leave it running, as for a server'),
   }),
   async run({ command, timeout_s = DEFAULT_TIMEOUT_S, background }, scope) {
-    if (background) return startInBackground(command, scope);
+    const env = (await scope.secrets()).environment(scope.agent.sandbox?.env);
+    if (background) return startInBackground(command, env, scope);
     const output = new Output(scope.report);
+    const masked = scope.mask.stream(output.add);
     const sandbox = await scope.sandbox();
     const exit = await sandbox.exec({
       script: command,
+      env,
       timeoutMs: timeout_s * 1000,
       signal: scope.signal,
-      onOutput: output.add,
+      onOutput: masked.add,
     });
+    masked.end();
     const summary = output.summary();
     const notes = [summary.cut && (await keep(output, scope)), noteOn(exit.status, timeout_s)].filter(Boolean);
     const separator = notes.length > 0 && /[^\n]$/.test(summary.text) ? '\n' : '';
@@ -52,19 +57,22 @@ function noteOn(status: Exit['status'], timeoutS: number): string {
 
 /** Puts the longer output where the model can page through it. Only the latest few are kept. */
 async function keep(output: Output, scope: CallScope): Promise<string> {
-  const [path, { kept }] = [`${OUTPUTS}/${scope.callId.slice(-9)}.txt`, output];
+  const { kept } = output;
+  const path = `${OUTPUTS}/${sha256(kept).slice(0, 9)}.txt`;
   await runScript(scope, `cd ${OUTPUTS} && ls -t | tail -n +8 | xargs rm -f`);
   if ((await writeFile(scope, path, kept)).status !== 0) return '';
   return `[${kept.length < output.bytes ? `The first ${kept.length} bytes are` : 'The whole output is'} in ${path}.]`;
 }
 
-/** Whether anything runs besides the supervisor and this check: a job that redirects its output holds no pipe of ours. */
+/** Whether anything runs besides the supervisor, its relay to the proxy and this check: a job that redirects its output holds no pipe of ours. */
 async function hasStrays(scope: CallScope): Promise<boolean> {
   if (scope.sandboxKind.driver === 'emulated') return false;
-  return (await runScript(scope, 'set -- /proc/[0-9]*; [ $# -gt 3 ]')).status === 0;
+  return (
+    (await runScript(scope, 'n=3; [ -S /run/reprise/proxy ] && n=4; set -- /proc/[0-9]*; [ $# -gt $n ]')).status === 0
+  );
 }
 
-async function startInBackground(command: string, scope: CallScope): Promise<ToolResult> {
+async function startInBackground(command: string, env: Record<string, string>, scope: CallScope): Promise<ToolResult> {
   if (scope.sandboxKind.driver === 'emulated') {
     return failed('This emulated shell cannot run anything in the background. Run the command without background.');
   }
@@ -72,6 +80,7 @@ async function startInBackground(command: string, scope: CallScope): Promise<Too
   const ran = await runScript(
     scope,
     `mkdir -p /tmp/jobs || exit; set -m; (eval -- ${shellQuote(command)}) >${log} 2>&1 </dev/null & echo $!`,
+    { env },
   );
   if (ran.status !== 0) return failureOf(ran);
   const pid = Number.parseInt(ran.output, 10);

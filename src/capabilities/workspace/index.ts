@@ -24,6 +24,11 @@ export const workspaceTools: Capability = {
   tools: toolsOf,
   prompt(scope) {
     if (toolsOf(scope).length === 0) return [];
-    return [{ name: 'tools', text: scope.sandboxKind.driver === 'emulated' ? `${WORKSPACE} ${EMULATED}` : WORKSPACE }];
+    const hosts = scope.agent.sandbox?.allow_hosts ?? [];
+    const network =
+      hosts.length > 0
+        ? `Commands reach only these hosts, through a proxy that is already set: ${hosts.join(', ')}.`
+        : 'Commands have no network.';
+    return [{ name: 'tools', text: `${WORKSPACE} ${scope.sandboxKind.driver === 'emulated' ? EMULATED : network}` }];
   },
 };

@@ -26,8 +26,8 @@ export const read: Tool = defineTool({
     if (bytes.subarray(0, 8 * KIB).includes(0)) return failed(`${path} is a binary file. Use bash to look into it.`);
     if (bytes.length === 0) return ok(first === 1 ? `${path} is empty.` : `${path} has fewer than ${first} lines.`);
 
-    const lines = bytes
-      .toString()
+    const lines = scope.mask
+      .text(bytes.toString())
       .replace(/^\ufeff/, '')
       .replace(/\r?\n$/, '')
       .split(/\r?\n/);

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { defineTool, ok, type Tool } from '../../core/ports/capability.js';
 import { clip, shellQuote } from '../../lib/text.js';
-import { failureOf, Path, pathWord, type Ran, runScript, ShellText } from './shell.js';
+import { failureOf, Path, pathWord, runScript, ShellText } from './shell.js';
 
 const MAX_LINES = 300;
 const Pattern = ShellText.min(1).max(4096);
@@ -17,7 +17,7 @@ export const glob: Tool = defineTool({
     const script = `${find('.', relative, '! -type d')} | ${matching(`^\\./${globToRegex(relative)}$`)} | sort | head -n ${MAX_LINES + 1}`;
     const ran = await runScript(scope, script);
     return ran.status === 0
-      ? ok(listed(ran) || 'No files match. For any depth, begin the pattern with **/.')
+      ? ok(listed(scope.mask.text(ran.output)) || 'No files match. For any depth, begin the pattern with **/.')
       : failureOf(ran);
   },
 });
@@ -40,9 +40,9 @@ export const grep: Tool = defineTool({
 [ -e "$f" ] || { echo "There is no file or folder $f."; exit 1; }
 [ -d "$f" ] && f=\${f%/}/
 echo | grep -P -e "$p" >/dev/null; [ $? -lt 2 ] || exit 1
-${find('"$f"', `${path} ${glob}`, '-type f')}${filter} | sort | xargs -d '\\n' -r grep ${options} -e "$p" /dev/null 2>/dev/null | head -n ${MAX_LINES + 1} | cut -c 1-1000`;
+${find('"$f"', `${path} ${glob}`, '-type f')}${filter} | sort | xargs -d '\\n' -r grep ${options} -e "$p" /dev/null 2>/dev/null | head -n ${MAX_LINES + 1} | cut -c 1-33000`;
     const ran = await runScript(scope, script);
-    return ran.status === 0 ? ok(listed(ran) || 'No matches.') : failureOf(ran);
+    return ran.status === 0 ? ok(listed(scope.mask.text(ran.output)) || 'No matches.') : failureOf(ran);
   },
 });
 
@@ -56,7 +56,7 @@ function matching(regex: string): string {
   return `grep -E -e ${shellQuote(regex)}`;
 }
 
-function listed({ output }: Ran): string {
+function listed(output: string): string {
   const lines = output.split('\n').filter(Boolean);
   const shown = lines.slice(0, MAX_LINES).map((line) => clip(line.replace(/^\.\/+/, ''), 300));
   return (

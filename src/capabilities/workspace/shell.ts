@@ -1,6 +1,6 @@
 import { z } from 'zod';
-import { type CallScope, failed, type ToolResult } from '../../core/ports/capability.js';
-import type { Exit } from '../../core/ports/sandbox.js';
+import { failed, type Scope, type ToolResult } from '../../core/ports/capability.js';
+import type { Command, Exit } from '../../core/ports/sandbox.js';
 import { shellQuote } from '../../lib/text.js';
 import { text } from '../../protocol/content.js';
 import { MIB } from '../../protocol/limits.js';
@@ -29,7 +29,7 @@ export interface Ran {
 }
 
 /** The file tools are short scripts, so that they see exactly what a command sees: the sandbox and no more. */
-export async function runScript(scope: CallScope, script: string, stdin?: string): Promise<Ran> {
+export async function runScript(scope: Scope, script: string, more: Pick<Command, 'stdin' | 'env'> = {}): Promise<Ran> {
   const parts: Buffer[] = [];
   let bytes = 0;
   const onOutput = (chunk: Buffer): void => {
@@ -38,7 +38,7 @@ export async function runScript(scope: CallScope, script: string, stdin?: string
   };
   const { status } = await (await scope.sandbox()).exec({
     script,
-    stdin,
+    ...more,
     timeoutMs: TIMEOUT_MS,
     signal: scope.signal,
     onOutput,
@@ -46,13 +46,13 @@ export async function runScript(scope: CallScope, script: string, stdin?: string
   return { status, output: Buffer.concat(parts).toString() };
 }
 
-export function writeFile(scope: CallScope, path: string, content: Buffer): Promise<Ran> {
+export function writeFile(scope: Scope, path: string, content: Buffer): Promise<Ran> {
   const folder = path.slice(0, path.lastIndexOf('/') + 1);
   const script = `f=${pathWord(path)}
 [ -e "$f" ] && [ ! -f "$f" ] && { echo "$f is not a regular file."; exit 1; }
 ${folder ? `[ -d ${pathWord(folder)} ] || mkdir -p ${pathWord(folder)} || exit 1` : ''}
 base64 -d > "$f"`;
-  return runScript(scope, script, content.toString('base64'));
+  return runScript(scope, script, { stdin: content.toString('base64') });
 }
 
 export function failureOf({ status, output }: Ran): ToolResult {

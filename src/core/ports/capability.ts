@@ -1,10 +1,18 @@
 import { z } from 'zod';
+import { codeOf, messageOf, rootCause, TenantError } from '../../lib/errors.js';
 import type { JsonObject } from '../../lib/json.js';
+import type { Mask } from '../../lib/mask.js';
+import type { Resolution } from '../../protocol/actions.js';
 import type { AgentDefinition } from '../../protocol/agents.js';
+import type { HookName, Permission } from '../../protocol/connections.js';
 import { type Outcome, type ResultBlock, text } from '../../protocol/content.js';
-import { faultOf } from '../../protocol/errors.js';
-import type { Effect, PromptLayer, ToolSpec } from '../../protocol/events.js';
+import { type Fault, faultOf } from '../../protocol/errors.js';
+import type { Effect, PromptLayer, ToolSpec, Verdict } from '../../protocol/events.js';
+import { NOTICES } from '../notices.js';
+import type { Secrets } from '../secrets.js';
 import type { SessionState } from '../state.js';
+import type { Blobs } from './blobs.js';
+import type { Gate } from './network.js';
 import type { Sandbox, SandboxKind } from './sandbox.js';
 
 /** The session, as a capability sees it. */
@@ -17,12 +25,28 @@ export interface Scope {
   signal: AbortSignal;
   /** Starts the sandbox if it is not warm. */
   sandbox(): Promise<Sandbox>;
+  blobs: Blobs;
+  secrets(): Promise<Secrets>;
+  /** What the tenant checks our requests against. */
+  signingSecret(): Promise<string>;
+}
+
+/** The scope while a turn or a call is being prepared. */
+export interface PlanScope extends Scope {
+  /** Logs a warning, once for each run. */
+  warn(code: string, message: string): void;
 }
 
 export interface CallScope extends Scope {
   callId: string;
   /** Live output for the session's readers. */
   report(delta: string): void;
+  /** Results are masked in any case. A tool that cuts its output masks it first, or half a secret would show. */
+  mask: Mask;
+  /** For connections to where the model says. */
+  gate: Gate;
+  /** The client's answer, when a deferred call is run. */
+  output?: Resolution;
 }
 
 export interface ToolResult {
@@ -36,14 +60,34 @@ export interface Tool {
   spec: ToolSpec;
   /** What is wrong with these arguments, if anything. */
   check(args: JsonObject): string | undefined;
+  /** For a tool whose effect depends on its arguments. */
+  effectOf?(args: JsonObject): Effect;
   run(args: JsonObject, scope: CallScope): Promise<ToolResult>;
+}
+
+export interface Plugin {
+  name: string;
+  hooks: readonly HookName[];
+  /** Throws if the plugin fails or overruns. */
+  ask(hook: HookName, event: JsonObject): Promise<Verdict>;
+}
+
+export interface Judgement {
+  permission: Permission;
+  /** Why, for the model. */
+  reason: string;
 }
 
 /** What a capability adds to a session. The core knows capabilities by this interface alone. */
 export interface Capability {
   /** Asked before each turn. An answer that differs from the last is logged, and costs the prompt cache. */
-  tools?(scope: Scope): Tool[] | Promise<Tool[]>;
-  prompt?(scope: Scope): PromptLayer[] | Promise<PromptLayer[]>;
+  tools?(scope: PlanScope): Tool[] | Promise<Tool[]>;
+  prompt?(scope: PlanScope): PromptLayer[] | Promise<PromptLayer[]>;
+  plugins?(scope: Scope): Promise<Plugin[]>;
+  /** Whether a call may run. The strictest answer counts. */
+  judge?(call: { name: string; arguments: JsonObject; effect: Effect }, scope: Scope): Judgement;
+  /** What is wrong with an agent that is being saved, if anything. */
+  check?(agent: AgentDefinition, tenant: string): Fault | undefined | Promise<Fault | undefined>;
 }
 
 export function defineTool<T extends z.ZodObject>(tool: {
@@ -51,6 +95,7 @@ export function defineTool<T extends z.ZodObject>(tool: {
   description: string;
   effect: Effect;
   parameters: T;
+  effectOf?(args: z.output<T>): Effect;
   run(args: z.output<T>, scope: CallScope): Promise<ToolResult>;
 }): Tool {
   const { $schema: _, ...parameters } = z.toJSONSchema(tool.parameters, { io: 'input' });
@@ -63,6 +108,7 @@ export function defineTool<T extends z.ZodObject>(tool: {
       const { error } = tool.parameters.safeParse(given(args));
       return error && faultOf(error).message;
     },
+    effectOf: (args) => tool.effectOf?.(tool.parameters.parse(given(args))) ?? tool.effect,
     run: (args, scope) => tool.run(tool.parameters.parse(given(args)), scope),
   };
 }
@@ -73,4 +119,17 @@ export function ok(message: string): ToolResult {
 
 export function failed(message: string): ToolResult {
   return { outcome: 'error', content: [text(message)] };
+}
+
+export function strictest(judgements: Judgement[]): Judgement {
+  const having = (permission: Permission): Judgement | undefined => judgements.find((j) => j.permission === permission);
+  return having('deny') ?? having('ask') ?? { permission: 'allow', reason: '' };
+}
+
+/** The result of a call that was sent outside and got no answer. */
+export function unanswered(what: string, error: unknown, { signal }: Scope): ToolResult {
+  if (signal.aborted) return { outcome: 'cancelled', content: [text(NOTICES.cutShort)] };
+  const neverLeft = rootCause(error) instanceof TenantError || codeOf(error) === 'ECONNREFUSED';
+  const caveat = neverLeft ? '' : ' It was not sent again, and may or may not have taken effect.';
+  return failed(`${what} failed: ${messageOf(error).replace(/\.$/, '')}.${caveat}`);
 }

@@ -1,10 +1,13 @@
 import type { Checkpoint } from '../../protocol/files.js';
 import type { Blobs } from './blobs.js';
+import type { OnConnection } from './network.js';
 
 export interface Command {
   /** Run by bash in /workspace, with no terminal. */
   script: string;
-  stdin?: string;
+  /** A stream keeps the input open, for a server. Only bubblewrap takes one. */
+  stdin?: string | AsyncIterable<string>;
+  env?: Record<string, string>;
   timeoutMs: number;
   signal: AbortSignal;
   /** Standard output and standard error, as one stream. */
@@ -21,6 +24,8 @@ export interface Exit {
 export interface SandboxLimits {
   memoryMb: number;
   cpus: number;
+  /** Whether it gets a way to our proxy. */
+  network?: boolean;
 }
 
 export interface Sandbox {
@@ -50,6 +55,6 @@ export interface Workspace {
 export interface Workspaces {
   readonly kind: SandboxKind;
   /** Touches no disk until the workspace is opened. A gap in the epochs means that another has held the session. */
-  hold(session: string, epoch: number, blobs: Blobs): Workspace;
+  hold(session: string, epoch: number, blobs: Blobs, onConnection?: OnConnection): Workspace;
   drop(session: string): void;
 }

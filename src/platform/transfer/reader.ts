@@ -72,7 +72,7 @@ export class ExportReader {
     this.logBytes += size;
     if (this.logBytes > MAX_LOG_BYTES) throw new Error('the log is over 256 MiB');
     if ('checkpoint' in event.data) await this.verifier.verify(event.data.checkpoint);
-    for (const block of 'content' in event.data ? event.data.content : [])
+    for (const block of ('content' in event.data && event.data.content) || [])
       if ('blob_id' in block) this.need(block.blob_id);
     this.log.push(event);
     return event;

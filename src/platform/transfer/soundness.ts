@@ -25,7 +25,8 @@ export class Soundness {
       return 'is out of place: a log begins with one session_created';
     if (type === 'session_rewound')
       return event.data.to >= seq || this.open > 0 ? 'is not a possible rewind' : undefined;
-    if (run === null) return /^(input|agent|turn|message|tool)_/.test(type) ? 'has no run' : undefined;
+    if (run === null)
+      return /^(input|agent|turn|message|tool|action|hook|setup)_/.test(type) ? 'has no run' : undefined;
     if (type === 'input_received' && !this.runs.has(run)) {
       this.runs.set(run, 'open');
       this.open++;

@@ -1,6 +1,7 @@
 import { existsSync, lstatSync, readlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import type { SandboxLimits } from '../../core/ports/sandbox.js';
+import { shellQuote } from '../../lib/text.js';
 import { KIB, LIMITS, MIB } from '../../protocol/limits.js';
 import { ENVIRONMENT, MAX_PROCESSES } from '../driver.js';
 
@@ -28,6 +29,34 @@ const SHARED_ETC = [
 ];
 const CPU_SECONDS = 3600;
 
+const PROXY_URL = 'http://127.0.0.1:3128';
+const PROXY_ENVIRONMENT = Object.entries({
+  http_proxy: PROXY_URL,
+  https_proxy: PROXY_URL,
+  no_proxy: 'localhost,127.0.0.1,::1',
+})
+  .flatMap(([name, value]) => [
+    [name, value],
+    [name.toUpperCase(), value],
+  ])
+  .concat([['NODE_USE_ENV_PROXY', '1']]);
+
+/** Programs take a proxy only as a port, so this passes one on to our socket. Perl, since it is small and nearly always there. */
+const RELAY = `use Socket;
+socket(L, PF_INET, SOCK_STREAM, 0); setsockopt(L, SOL_SOCKET, SO_REUSEADDR, 1);
+bind(L, pack_sockaddr_in(3128, INADDR_LOOPBACK)) && listen(L, 256) or exit 1;
+if ($pid = fork) { print $pid; exit }
+close STDIN; close STDOUT; close STDERR; $0 = "proxy-relay"; $SIG{CHLD} = "IGNORE";
+while (1) {
+  accept(my $near, L) or next;
+  next if fork // 1;
+  close L; socket(my $far, PF_UNIX, SOCK_STREAM, 0);
+  connect($far, pack_sockaddr_un("${CONTROL}/proxy")) or exit;
+  ($from, $to) = fork ? ($near, $far) : ($far, $near);
+  while (sysread($from, $bytes, 65536)) { substr($bytes, 0, syswrite($to, $bytes) // exit, "") while length $bytes }
+  shutdown($to, 1); exit;
+}`;
+
 /**
  * The sandbox's first process, which commands cannot signal. It closes whatever descriptors it has inherited, and
  * reads orders from the worker. Each command is a job
@@ -36,6 +65,8 @@ const CPU_SECONDS = 3600;
  */
 const SUPERVISOR = `
 for fd in /proc/self/fd/*; do fd=\${fd##*/}; (( fd > 2 )) && exec {fd}>&-; done
+relay() { [ -S ${CONTROL}/proxy ] && ! kill -0 $relay 2>/dev/null && relay=$(perl -e ${shellQuote(RELAY)}); }
+relay
 echo ready
 exec >/dev/null 2>&1
 set -m
@@ -43,6 +74,7 @@ declare -a groups
 while read -r order n mark; do
   case $order in
     run)
+      relay
       ( set +m
         trap : TERM INT HUP
         echo 1000 > /proc/self/oom_score_adj
@@ -101,7 +133,10 @@ export function bubblewrapArguments(layout: Layout, home: string, limits: Sandbo
     ...[...scratch('/tmp', 1 / 2), ...scratch('/home/agent', 1 / 4)],
     ...['--ro-bind', join(home, 'control'), CONTROL, '--bind', join(home, 'files'), '/workspace'],
     ...['--remount-ro', '/', '--chdir', '/workspace'],
-    ...Object.entries(ENVIRONMENT).flatMap(([name, value]) => ['--setenv', name, value]),
+    ...[...Object.entries(ENVIRONMENT), ...(limits.network ? PROXY_ENVIRONMENT : [])].flatMap((pair) => [
+      '--setenv',
+      ...pair,
+    ]),
     ...[
       'bash',
       '--norc',

@@ -1,5 +1,6 @@
 import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import type { OnConnection } from '../../core/ports/network.js';
 import type { Sandbox, SandboxKind, SandboxLimits } from '../../core/ports/sandbox.js';
 import { IS_ROOT } from '../../lib/host.js';
 import { newId } from '../../lib/ids.js';
@@ -10,6 +11,7 @@ import { bubblewrapArguments, ETC_FILES, type Layout } from './arguments.js';
 import { Cgroups } from './cgroups.js';
 import { Launcher } from './launcher.js';
 import { Pipes } from './pipes.js';
+import { listenForProxy } from './proxy-socket.js';
 import { BubblewrapSandbox } from './sandbox.js';
 
 /** A user that no system has. Under a root parent, `--uid` alone would still be root on the host. */
@@ -64,12 +66,16 @@ export class BubblewrapDriver implements SandboxDriver {
     return { driver: 'bubblewrap', limits: this.cgroups ? 'cgroups' : 'rlimits' };
   }
 
-  async start(home: string, limits: SandboxLimits): Promise<Sandbox> {
+  async start(home: string, limits: SandboxLimits, onConnection?: OnConnection): Promise<Sandbox> {
     const [id, control, { cgroups }] = [newId('sbx'), join(home, 'control'), this];
     mkdirSync(control, { recursive: true, mode: 0o755 });
+    const closeProxy = limits.network && onConnection ? await listenForProxy(control, onConnection) : undefined;
     const args = bubblewrapArguments({ ...this.layout, cgroups: cgroups !== undefined }, home, limits);
     const launched = this.launcher.launch(this.options.program, args, this.owner);
-    const sandbox = new BubblewrapSandbox(id, launched, control, this.pipes, async () => cgroups?.remove(id));
+    const sandbox = new BubblewrapSandbox(id, launched, control, this.pipes, async () => {
+      closeProxy?.();
+      await cgroups?.remove(id);
+    });
     const printed = (pattern: RegExp): Promise<string> =>
       new Promise((resolve, reject) => {
         launched.onOutput = () => {

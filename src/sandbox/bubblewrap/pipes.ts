@@ -1,4 +1,4 @@
-import { constants, openSync, renameSync } from 'node:fs';
+import { chmodSync, constants, openSync, renameSync } from 'node:fs';
 import { Socket } from 'node:net';
 import { join } from 'node:path';
 import type { Launcher } from './launcher.js';
@@ -18,6 +18,22 @@ export class Pipes {
 
   /** Puts a new pipe at that path and opens it for reading. It ends when its last writer has gone. */
   async open(path: string): Promise<Socket> {
+    await this.place(path);
+    return new Socket({
+      fd: openSync(path, constants.O_RDONLY | constants.O_NONBLOCK),
+      readable: true,
+      writable: false,
+    });
+  }
+
+  /** The same for writing. It is opened both ways, which does not wait for a reader. */
+  async openForInput(path: string): Promise<Socket> {
+    await this.place(path);
+    chmodSync(path, 0o644);
+    return new Socket({ fd: openSync(path, constants.O_RDWR | constants.O_NONBLOCK), readable: false, writable: true });
+  }
+
+  private async place(path: string): Promise<void> {
     let pipe = this.spare.pop();
     for (; pipe === undefined; pipe = this.spare.pop()) {
       this.making ??= this.make().finally(() => {
@@ -26,11 +42,6 @@ export class Pipes {
       await this.making;
     }
     renameSync(pipe, path);
-    return new Socket({
-      fd: openSync(path, constants.O_RDONLY | constants.O_NONBLOCK),
-      readable: true,
-      writable: false,
-    });
   }
 
   private async make(): Promise<void> {

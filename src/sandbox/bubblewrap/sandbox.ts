@@ -1,8 +1,10 @@
 import { rmSync, writeFileSync } from 'node:fs';
 import type { Socket } from 'node:net';
 import { join } from 'node:path';
+import { pipeline } from 'node:stream';
 import type { Command, Exit, Sandbox } from '../../core/ports/sandbox.js';
 import { newId } from '../../lib/ids.js';
+import { shellQuote } from '../../lib/text.js';
 import { MAX_OUTPUT_BYTES } from '../driver.js';
 import type { Launched } from './launcher.js';
 import type { Pipes } from './pipes.js';
@@ -41,12 +43,21 @@ export class BubblewrapSandbox implements Sandbox {
   async exec(command: Command): Promise<Exit> {
     const n = ++this.serial;
     const base = join(this.control, `${n}`);
+    const { script, stdin, env = {} } = command;
+    // Not on bubblewrap's command line, which any user of the host can read.
+    const exports = Object.entries(env).map(([name, value]) => `export ${name}=${shellQuote(value)}; `);
+    let input: Socket | undefined;
     try {
-      writeFileSync(`${base}.sh`, command.script, { mode: 0o644 });
-      if (command.stdin !== undefined) writeFileSync(`${base}.in`, command.stdin, { mode: 0o644 });
+      writeFileSync(`${base}.sh`, exports.join('') + script, { mode: 0o644 });
+      if (typeof stdin === 'string') writeFileSync(`${base}.in`, stdin, { mode: 0o644 });
+      else if (stdin) {
+        input = await this.pipes.openForInput(`${base}.in`);
+        pipeline(stdin, input, () => {});
+      }
       return await this.watch(n, await this.pipes.open(`${base}.out`), command);
     } finally {
-      for (const end of command.stdin === undefined ? ['sh', 'out'] : ['sh', 'out', 'in'])
+      input?.destroy();
+      for (const end of stdin === undefined ? ['sh', 'out'] : ['sh', 'out', 'in'])
         rmSync(`${base}.${end}`, { force: true });
     }
   }

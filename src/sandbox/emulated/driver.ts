@@ -9,6 +9,7 @@ import type { SandboxDriver } from '../driver.js';
 export interface Order {
   script: string;
   stdin?: string;
+  env?: Record<string, string>;
 }
 
 export interface Result {
@@ -59,7 +60,9 @@ class EmulatedSandbox implements Sandbox {
     return this.turns.run(async () => {
       if (command.signal.aborted || !this.alive)
         return { status: command.signal.aborted ? 'cancelled' : 'killed', lingering: false };
-      this.child.send({ script: command.script, stdin: command.stdin } satisfies Order, () => {});
+      const { script, stdin, env } = command;
+      if (typeof stdin === 'object') throw new Error('the emulated shell takes no stream as input');
+      this.child.send({ script, stdin, env } satisfies Order, () => {});
       return this.answer(command);
     });
   }

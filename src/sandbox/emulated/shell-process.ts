@@ -12,9 +12,9 @@ fs.mount(
 const bash = new Bash({ fs, cwd: '/workspace', env: ENVIRONMENT, executionLimits: { maxOutputSize: 64 * MIB } });
 for (const folder of ['/tmp', '/home/agent']) await fs.mkdir(folder, { recursive: true });
 
-process.on('message', async ({ script, stdin }: Order) => {
+process.on('message', async ({ script, stdin, env }: Order) => {
   const { stdout, stderr, exitCode } = await bash
-    .exec(script, { stdin, rawScript: true })
+    .exec(script, { stdin, env, rawScript: true })
     .catch((error: unknown) => ({ stdout: '', stderr: `${error}\n`, exitCode: 1 }));
   process.send?.({ output: stdout + stderr, code: exitCode } satisfies Result);
 });

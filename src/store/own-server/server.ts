@@ -63,8 +63,14 @@ export class OwnServer {
     return server;
   }
 
+  /** The URL of the server that another process runs in that folder, if one does. */
+  static urlIfRunning({ folder, password }: Pick<OwnServerOptions, 'folder' | 'password'>): string | undefined {
+    const { pid, port, status } = postmasterIn(folder);
+    return pid && port && status === 'ready' && isPostgres(pid) ? urlOf(password, port) : undefined;
+  }
+
   get url(): string {
-    return `postgres://reprise:${this.options.password}@127.0.0.1:${this.port}/postgres`;
+    return urlOf(this.options.password, this.port);
   }
 
   async stop(): Promise<void> {
@@ -77,12 +83,12 @@ export class OwnServer {
   /** After a kill -9 the last server is still shutting down. One that stays ready belongs to a Reprise that runs. */
   private async awaitVacancy(): Promise<void> {
     for (const began = Date.now(); Date.now() - began < START_PATIENCE_MS; await sleep(20)) {
-      const { pid, status } = this.postmaster();
+      const { pid, status } = postmasterIn(this.options.folder);
       if (!pid || !isPostgres(pid)) return;
       if (status === 'ready' && Date.now() - began > HANDOVER_PATIENCE_MS) break;
     }
     throw new SetupError(
-      `The database in ${this.options.folder} is in use (process ${this.postmaster().pid}). ` +
+      `The database in ${this.options.folder} is in use (process ${postmasterIn(this.options.folder).pid}). ` +
         'Stop the Reprise that runs there, or give this one another REPRISE_DATA_DIR.',
     );
   }
@@ -95,7 +101,7 @@ export class OwnServer {
       'jit=off',
       'max_connections=200',
     ];
-    const { pid } = this.postmaster();
+    const { pid } = postmasterIn(this.options.folder);
     // A lock from before a reboot may name a number that another program has now.
     if (pid && isAlive(pid) && !isPostgres(pid)) rmSync(join(this.options.folder, 'postmaster.pid'));
     const keeper = inFolder(this.options.folder, (path, options) => {
@@ -108,7 +114,7 @@ export class OwnServer {
       this.log = (this.log + text).slice(-2000);
     });
     for (const began = Date.now(); Date.now() - began < START_PATIENCE_MS && !hasEnded(keeper); await sleep(10)) {
-      const now = this.postmaster();
+      const now = postmasterIn(this.options.folder);
       if (now.status !== 'ready' || now.pid === pid) continue;
       keeper.once('exit', () => void this.relaunch());
       return;
@@ -123,14 +129,18 @@ export class OwnServer {
     await sleep(500);
     if (!this.stopping) await this.launch().catch(() => void this.relaunch());
   }
+}
 
-  private postmaster(): { pid?: number; status?: string } {
-    try {
-      const lines = readFileSync(join(this.options.folder, 'postmaster.pid'), 'utf8').split('\n');
-      return { pid: Number(lines[0]), status: lines[7]?.trim() };
-    } catch {
-      return {};
-    }
+function urlOf(password: string, port: number): string {
+  return `postgres://reprise:${password}@127.0.0.1:${port}/postgres`;
+}
+
+function postmasterIn(folder: string): { pid?: number; port?: number; status?: string } {
+  try {
+    const lines = readFileSync(join(folder, 'postmaster.pid'), 'utf8').split('\n');
+    return { pid: Number(lines[0]), port: Number(lines[3]), status: lines[7]?.trim() };
+  } catch {
+    return {};
   }
 }
 

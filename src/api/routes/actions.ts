@@ -1,0 +1,35 @@
+import { z } from 'zod';
+import { Action, Answer, Resolution } from '../../protocol/actions.js';
+import { listOf, PageQuery } from '../../protocol/common.js';
+import { ById, type Routes } from '../types.js';
+
+const tags = ['actions'];
+
+export const actionRoutes: Routes = (app, { actions }) => {
+  app.get(
+    '/actions',
+    {
+      schema: {
+        tags,
+        summary: 'List the open actions of all sessions',
+        querystring: PageQuery,
+        response: { 200: listOf(Action) },
+      },
+    },
+    ({ caller, query }) => actions.inbox(caller.tenant, query),
+  );
+
+  app.post(
+    '/sessions/:id/actions/:call_id',
+    {
+      schema: {
+        tags,
+        summary: "Allow or deny a call, or send a client tool's result. Only the first answer counts",
+        params: ById.extend({ call_id: z.string() }),
+        body: Answer,
+        response: { 200: Resolution },
+      },
+    },
+    ({ caller, params, body }) => actions.answer(caller, params.id, params.call_id, body),
+  );
+};

@@ -1,0 +1,91 @@
+import { addUsage } from '../protocol/common.js';
+import { textOf } from '../protocol/content.js';
+import type { Event, EventOf } from '../protocol/events.js';
+import type { CallState, RunState, SessionState, TurnState } from './state.js';
+
+/** The part of the fold for what happens within a turn: the model's message, and its calls. */
+export function applyToTurn(state: SessionState, run: RunState, turn: TurnState, event: Event): void {
+  if (event.type === 'message_end' || event.type === 'message_discarded') {
+    turn.message = null;
+    turn.usage = addUsage(turn.usage, event.data.usage);
+    run.usage = addUsage(run.usage, event.data.usage);
+  }
+  switch (event.type) {
+    case 'message_start':
+      turn.message = event.data;
+      return;
+    case 'message_discarded':
+      turn.failure = event.data.error ?? null;
+      return;
+    case 'retry_scheduled':
+      turn.failure = null;
+      turn.retries = event.data.model ? 0 : turn.retries + 1;
+      turn.retryAt = Date.parse(event.at) + event.data.delay_ms;
+      if (event.data.model) run.fallbacks = [...run.fallbacks, event.data.model];
+      if (event.data.error.code === 'image_refused') state.imagesRefusedAt = event.seq;
+      return;
+    case 'message_end': {
+      const { content, model, replay, stop } = event.data;
+      state.messages.push({ seq: event.seq, role: 'assistant', content, model, replay });
+      turn.answered = true;
+      turn.calls = content.flatMap((call) =>
+        call.type === 'tool_call' ? [{ call, attempts: 0, running: false }] : [],
+      );
+      // Calls mean another turn whatever the provider gave as its reason, unless it refused.
+      run.stop = turn.calls.length > 0 && stop !== 'refusal' ? null : stop;
+      run.outputText = textOf(content);
+      run.crashes = 0;
+      return;
+    }
+    case 'tool_execution_start':
+    case 'tool_execution_end':
+    case 'action_required':
+    case 'action_resolved': {
+      const open = turn.calls.find(({ call }) => call.call_id === event.data.call_id);
+      if (open) applyToCall(state, run, turn, open, event);
+      trackWaiting(run, turn, Date.parse(event.at));
+    }
+  }
+}
+
+type CallEvent = EventOf<'tool_execution_start' | 'tool_execution_end' | 'action_required' | 'action_resolved'>;
+
+function applyToCall(state: SessionState, run: RunState, turn: TurnState, open: CallState, event: CallEvent): void {
+  switch (event.type) {
+    case 'tool_execution_start':
+      open.attempts = event.data.attempt;
+      open.running = true;
+      open.effect = event.data.effect;
+      open.arguments = event.data.arguments;
+      return;
+    case 'action_required':
+      open.action = event.data;
+      open.arguments = event.data.arguments;
+      return;
+    case 'action_resolved': {
+      const { kind, decision, remember, arguments: edited } = event.data;
+      if (open.action?.kind !== kind) return;
+      const { name, arguments: asked } = open.action;
+      if (remember) state.remembered = [...state.remembered, { name, arguments: edited ?? asked, decision }];
+      open.action = undefined;
+      open[kind === 'approval' ? 'approval' : 'output'] = event.data;
+      return;
+    }
+    case 'tool_execution_end': {
+      const { call_id, outcome, content, background } = event.data;
+      turn.calls = turn.calls.filter((other) => other !== open);
+      state.messages.push({ seq: event.seq, role: 'tool', call_id, outcome, content });
+      if (background !== undefined) state.background = background;
+      run.crashes = 0;
+    }
+  }
+}
+
+/** The run's clock stands still while any action is open. */
+function trackWaiting(run: RunState, turn: TurnState, now: number): void {
+  if (turn.calls.some((open) => open.action)) run.waitingSince ??= now;
+  else if (run.waitingSince !== null) {
+    run.clockStart += now - run.waitingSince;
+    run.waitingSince = null;
+  }
+}

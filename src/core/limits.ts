@@ -1,0 +1,51 @@
+import { canonicalJson } from '../lib/json.js';
+import type { StopReason } from '../protocol/runs.js';
+import { agentOf, type Entry, type RunState, type SessionState } from './state.js';
+
+const DEFAULT_MAX_TURNS = 100;
+export const REPEATS_BEFORE_WARNING = 3;
+const REPEATS_BEFORE_STOP = 5;
+
+/** When the run's time is up, if it has a limit and its clock is running. */
+export function deadlineOf(state: SessionState): number | undefined {
+  const seconds = agentOf(state).limits?.max_seconds;
+  return seconds && state.active?.waitingSince === null ? state.active.clockStart + seconds * 1000 : undefined;
+}
+
+export function isOverdue(state: SessionState, now: number): boolean {
+  return now >= (deadlineOf(state) ?? Number.POSITIVE_INFINITY);
+}
+
+/** The limit that forbids the run another model call, if any does. */
+export function limitReached(state: SessionState, run: RunState, now: number): StopReason | undefined {
+  const { max_turns = DEFAULT_MAX_TURNS, max_total_tokens, max_cost_usd } = agentOf(state).limits ?? {};
+  const { input_tokens, output_tokens, cost_usd } = run.usage;
+  if (isOverdue(state, now)) return 'timeout';
+  if (max_total_tokens && input_tokens + output_tokens >= max_total_tokens) return 'budget';
+  if (max_cost_usd && cost_usd >= max_cost_usd) return 'budget';
+  if (run.turn) return undefined;
+  if (run.turns >= max_turns) return 'max_turns';
+  const isStuck = run.turns > 0 && run.inputs.length === 0 && repeatsIn(state.messages) >= REPEATS_BEFORE_STOP;
+  return isStuck ? 'stuck' : undefined;
+}
+
+/** How many turns at the end of a conversation made the same calls and got the same results. */
+export function repeatsIn(messages: readonly Entry[]): number {
+  let [count, last] = [0, ''];
+  const results = new Map<string, unknown>();
+  for (let i = messages.length - 1; i >= 0 && count < REPEATS_BEFORE_STOP; i--) {
+    const entry = messages[i] as Entry;
+    if (entry.role === 'user' && !entry.fromHook) break;
+    if (entry.role === 'tool')
+      results.set(
+        entry.call_id,
+        entry.content.filter((block) => !('notice' in block)),
+      );
+    if (entry.role !== 'assistant') continue;
+    const calls = entry.content.filter((block) => block.type === 'tool_call');
+    const turn = canonicalJson(calls.map((call) => [call.name, call.arguments, results.get(call.call_id)]));
+    if (calls.length === 0 || (count > 0 && turn !== last)) break;
+    [count, last] = [count + 1, turn];
+  }
+  return count;
+}

@@ -1,0 +1,10 @@
+/** One session's leave to go where its model or its commands say. */
+export interface Gate {
+  allowHosts: readonly string[];
+  /** Commits the attempt to the log. Nothing is dialled until it has resolved. */
+  record(host: string, port: number, allowed: boolean): Promise<void>;
+}
+
+/** A connection that a sandbox has made to its proxy. */
+export type Connection = NodeJS.ReadWriteStream & { destroy(): void };
+export type OnConnection = (connection: Connection) => void;

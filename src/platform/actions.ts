@@ -1,0 +1,60 @@
+import type { Action, Answer, Resolution } from '../protocol/actions.js';
+import type { Page, PageQuery } from '../protocol/common.js';
+import { ApiError, notFound } from '../protocol/errors.js';
+import { draft } from '../protocol/events.js';
+import type { PlatformParts } from './parts.js';
+import type { Caller } from './runs.js';
+import type { Secrets } from './secrets.js';
+import { lock, type Sessions } from './sessions.js';
+
+/** What runs wait for: approvals, and the results of client tools. */
+export class Actions {
+  constructor(
+    private readonly parts: PlatformParts,
+    private readonly sessions: Sessions,
+    private readonly secrets: Secrets,
+  ) {}
+
+  inbox(tenant: string, query: PageQuery): Promise<Page<Action>> {
+    return this.parts.store.actions.inbox(tenant, query);
+  }
+
+  /** Answers take turns at the session's lock, so only the first finds the action open. */
+  async answer(
+    { tenant, actor }: Caller,
+    session: string,
+    call_id: string,
+    { output, ...answer }: Answer,
+  ): Promise<Resolution> {
+    const { mask } = await this.secrets.forSession(tenant, await this.sessions.get(tenant, session));
+    const resolution: Resolution = answer.decision
+      ? { ...answer, call_id, actor, kind: 'approval', decision: answer.decision }
+      : {
+          ...answer,
+          call_id,
+          actor,
+          kind: 'client_tool',
+          decision: 'output',
+          output: mask.text(typeof output === 'string' ? output : JSON.stringify(output)),
+        };
+    await this.parts.store.transaction(async (tx) => {
+      await lock(tx, tenant, session);
+      const asked = await tx.actions.ofCall(tenant, session, call_id);
+      if (asked.length === 0) notFound('action', call_id);
+      const { action, open } = asked.find((one) => one.action.kind === resolution.kind) ?? wrongKind(resolution);
+      const isLate =
+        Date.parse(action.expires_at) <= Date.now() ||
+        (await tx.runs.place(tenant, session, action.run_id))?.cancelling;
+      if (!open || isLate)
+        throw new ApiError('conflict', 'This action has been answered, has timed out, or its run has been cancelled.');
+      await tx.append(tenant, { session, events: [draft('action_resolved', action.run_id, resolution)], wake: true });
+    });
+    this.parts.wake(session);
+    return resolution;
+  }
+}
+
+function wrongKind({ kind }: Resolution): never {
+  const [what, param] = kind === 'approval' ? ["a client tool's result", 'output'] : ['an approval', 'decision'];
+  throw new ApiError('invalid_request', `This action asks for ${what}. Send ${param}.`, param);
+}

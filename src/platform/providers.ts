@@ -1,0 +1,101 @@
+import type { ModelCatalog } from '../core/ports/model.js';
+import type { Secrets } from '../core/secrets.js';
+import { type JsonObject, mergePatch } from '../lib/json.js';
+import type { Endpoint } from '../models/adapter.js';
+import { Catalog } from '../models/catalog.js';
+import { withoutSlash } from '../models/config.js';
+import { type Page, type PageQuery, pageAt } from '../protocol/common.js';
+import { ApiError, notFound, parseRequest, refuseIf } from '../protocol/errors.js';
+import { MIB } from '../protocol/limits.js';
+import { type NamedProvider, type Provider, ProviderConfig } from '../protocol/models.js';
+import { PLACES } from '../store/sealed.js';
+import type { ProviderRow } from '../store/secrets.js';
+import { createOnce, type Idempotency } from './idempotency.js';
+import type { PlatformParts } from './parts.js';
+
+const MAX_PROVIDERS = 50;
+
+/** A tenant's own providers. Each is sealed whole, and reached only through egress. */
+export class Providers {
+  constructor(private readonly parts: PlatformParts) {}
+
+  async create(tenant: string, { name, ...config }: NamedProvider, once?: Idempotency): Promise<Provider> {
+    const { store, models } = this.parts;
+    const sealed = this.seal(tenant, name, config);
+    await createOnce(store, tenant, once, async (tx) => {
+      if ((await tx.providers.all(tenant)).length >= MAX_PROVIDERS)
+        throw new ApiError('quota_exceeded', `There are ${MAX_PROVIDERS} providers already. Delete one first.`);
+      if (models.hasProvider(name) || !(await tx.providers.insert({ tenant_id: tenant, name, sealed })))
+        throw new ApiError('conflict', `A provider named "${name}" exists already.`, 'name');
+      return name;
+    });
+    return this.shown(
+      (await store.providers.all(tenant)).find((row) => row.name === name) ?? notFound('provider', name),
+    );
+  }
+
+  async list(tenant: string, query: PageQuery): Promise<Page<Provider>> {
+    return pageAt(
+      (await this.parts.store.providers.all(tenant)).reverse().map((row) => this.shown(row)),
+      query,
+    );
+  }
+
+  patch(tenant: string, name: string, patch: JsonObject): Promise<Provider> {
+    return this.parts.store.transaction(async (tx) => {
+      const row = (await tx.providers.lock(tenant, name)) ?? notFound('provider', name);
+      const sealed = this.seal(tenant, name, parseRequest(ProviderConfig, mergePatch(this.open(row), patch)));
+      await tx.providers.update(tenant, name, sealed);
+      return this.shown({ ...row, sealed });
+    });
+  }
+
+  async remove(tenant: string, name: string): Promise<void> {
+    if (!(await this.parts.store.providers.remove(tenant, name))) notFound('provider', name);
+  }
+
+  /** The operator's models and the tenant's. Only those that will be called need the session's secrets. */
+  async catalog(tenant: string, secrets?: () => Promise<Secrets>): Promise<ModelCatalog> {
+    const { store, models, egress } = this.parts;
+    const rows = await store.providers.all(tenant);
+    if (rows.length === 0) return models;
+    const known = await secrets?.();
+    const endpointOf = ({ headers: templates, ...config }: ProviderConfig): Endpoint => ({
+      ...config,
+      mask: (text) =>
+        Object.values(templates ?? {}).reduce(
+          (rest, value) => (value.length < 8 ? rest : rest.replaceAll(value, '[redacted]')),
+          known?.mask.text(text) ?? text,
+        ),
+      async fetch(url, init) {
+        const headers = new Headers(init?.headers);
+        for (const [name, value] of Object.entries(known?.headers(templates) ?? {})) headers.set(name, value);
+        return egress.fetch(String(url), { ...init, headers }, { maxBytes: 256 * MIB });
+      },
+    });
+    return new Catalog(
+      { providers: Object.fromEntries(rows.map((row) => [row.name, endpointOf(this.open(row))])) },
+      models,
+    );
+  }
+
+  private seal(tenant: string, name: string, config: ProviderConfig): string {
+    refuseIf(this.parts.egress.check(config.base_url, 'base_url'));
+    const tidy = {
+      ...config,
+      base_url: config.base_url && withoutSlash(config.base_url),
+      api_key: config.api_key?.trim(),
+    };
+    return this.parts.sealer.seal(PLACES.provider(tenant, name), JSON.stringify(tidy));
+  }
+
+  private open({ tenant_id, name, sealed }: ProviderRow): ProviderConfig {
+    return JSON.parse(this.parts.sealer.open(PLACES.provider(tenant_id, name), sealed));
+  }
+
+  private shown(row: ProviderRow): Provider {
+    const { api_key, headers = {}, ...config } = this.open(row);
+    const hidden = { has_api_key: Boolean(api_key), header_names: Object.keys(headers) };
+    return { name: row.name, ...config, ...hidden, created_at: row.created_at.toISOString() };
+  }
+}

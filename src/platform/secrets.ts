@@ -1,0 +1,66 @@
+import { randomBytes } from 'node:crypto';
+import { Secrets as SessionSecrets } from '../core/secrets.js';
+import { type Page, type PageQuery, pageAt } from '../protocol/common.js';
+import { ApiError, notFound } from '../protocol/errors.js';
+import type { SessionFields } from '../protocol/events.js';
+import type { Secret } from '../protocol/secrets.js';
+import { PLACES } from '../store/sealed.js';
+import type { SecretRow } from '../store/secrets.js';
+import type { PlatformParts } from './parts.js';
+
+const MAX_SECRETS = 500;
+/** No name that a tenant can give or fill in begins with a dot. */
+const SIGNING = '.signing';
+
+/** Values that can be set and used, and never read. A `user` of '' is the tenant itself. */
+export class Secrets {
+  constructor(private readonly parts: PlatformParts) {}
+
+  async put(tenant: string, user: string, name: string, value: string): Promise<Secret> {
+    const others = (await this.rows(tenant, [user])).filter((row) => row.name !== name);
+    if (others.length >= MAX_SECRETS)
+      throw new ApiError('quota_exceeded', `There are ${MAX_SECRETS} secrets already. Delete one first.`);
+    return secretOf(await this.parts.store.secrets.put(this.sealed(tenant, user, name, value)));
+  }
+
+  async list(tenant: string, user: string, query: PageQuery): Promise<Page<Secret>> {
+    const rows = (await this.rows(tenant, [user])).sort((a, b) => +b.updated_at - +a.updated_at);
+    return pageAt(rows.map(secretOf), query);
+  }
+
+  async remove(tenant: string, user: string, name: string): Promise<void> {
+    if (name === SIGNING || !(await this.parts.store.secrets.remove(tenant, user, name))) notFound('secret', name);
+  }
+
+  async forSession(tenant: string, session: Pick<SessionFields, 'user' | 'metadata'>): Promise<SessionSecrets> {
+    const rows = await this.rows(tenant, ['', session.user ?? '']);
+    const of = (user: string | null): Map<string, string> =>
+      new Map(rows.filter((row) => row.user === user).map((row) => [row.name, this.open(row)]));
+    return new SessionSecrets(of(''), of(session.user), session);
+  }
+
+  /** What our requests to the tenant's HTTP tools and plugins are signed with. It is made when first needed. */
+  async signing(tenant: string): Promise<string> {
+    return this.open(await this.parts.store.secrets.settle(this.sealed(tenant, '', SIGNING, newSigningSecret())));
+  }
+
+  private async rows(tenant: string, users: string[]): Promise<SecretRow[]> {
+    return (await this.parts.store.secrets.ofUsers(tenant, users)).filter((row) => row.name !== SIGNING);
+  }
+
+  private sealed(tenant_id: string, user: string, name: string, value: string): Omit<SecretRow, 'updated_at'> {
+    return { tenant_id, user, name, sealed: this.parts.sealer.seal(PLACES.secret(tenant_id, user, name), value) };
+  }
+
+  private open({ tenant_id, user, name, sealed }: SecretRow): string {
+    return this.parts.sealer.open(PLACES.secret(tenant_id, user, name), sealed);
+  }
+}
+
+function newSigningSecret(): string {
+  return `whsec_${randomBytes(24).toString('base64')}`;
+}
+
+function secretOf({ name, user, updated_at }: SecretRow): Secret {
+  return { name, user: user || null, updated_at: updated_at.toISOString() };
+}

@@ -1,0 +1,57 @@
+import { z } from 'zod';
+import { JsonObject, Time } from './common.js';
+import { CallId } from './content.js';
+
+export const ActionKind = z.enum(['approval', 'client_tool']);
+export type ActionKind = z.infer<typeof ActionKind>;
+
+/** What a run waits for. */
+export const PendingAction = z.object({
+  call_id: CallId,
+  kind: ActionKind,
+  name: z.string(),
+  arguments: JsonObject,
+  expires_at: Time,
+});
+export type PendingAction = z.infer<typeof PendingAction>;
+
+export const Action = PendingAction.extend({ session_id: z.string(), run_id: z.string(), created_at: Time }).meta({
+  id: 'Action',
+});
+export type Action = z.infer<typeof Action>;
+
+const by = z.string().max(256).describe('The person who answered, for the record');
+
+export const Answer = z
+  .strictObject({
+    decision: z.enum(['allow', 'deny']).describe('For an approval'),
+    reason: z.string().max(4000).describe('The model is told it'),
+    arguments: JsonObject.describe("To run in place of the model's. They are checked again"),
+    remember: z.boolean().describe('Decide the same for this tool and these arguments in this session'),
+    output: z.unknown().describe("A client tool's result: text, or any JSON"),
+    is_error: z.boolean(),
+    by,
+  })
+  .partial()
+  .refine(
+    ({ decision, reason, arguments: edited, remember, output, is_error }) =>
+      decision
+        ? output === undefined && is_error === undefined
+        : output !== undefined && (reason ?? edited ?? remember) === undefined,
+    'Send either decision (with reason, arguments and remember), or output (with is_error)',
+  );
+export type Answer = z.infer<typeof Answer>;
+
+export const Resolution = z.object({
+  call_id: CallId,
+  kind: ActionKind,
+  decision: z.enum(['allow', 'deny', 'output', 'cancelled']),
+  actor: z.string().describe('The id of the key that answered, "timeout", or "system" when the run ended first'),
+  by: by.optional(),
+  reason: z.string().optional(),
+  arguments: JsonObject.optional(),
+  remember: z.boolean().optional(),
+  output: z.string().optional(),
+  is_error: z.boolean().optional(),
+});
+export type Resolution = z.infer<typeof Resolution>;

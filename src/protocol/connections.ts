@@ -1,0 +1,121 @@
+// The parts of an agent that reach a tenant's own systems.
+import { z } from 'zod';
+import { JsonObject } from './common.js';
+
+export const SECRET_NAME = /^[A-Za-z_][\w.-]{0,127}$/;
+export const PLACEHOLDER = /\{\{ ?([^{}\s]+) ?\}\}/g;
+const KNOWN_PLACEHOLDER = /^((user\.)?secrets\.[A-Za-z_][\w.-]*|session\.user|session\.metadata\..+)$/;
+
+/** Text with `{{secrets.NAME}}`, `{{user.secrets.NAME}}`, `{{session.user}}` or `{{session.metadata.KEY}}`. */
+const Template = z
+  .string()
+  .max(32_768)
+  .refine((value) => !value.includes('\0'), 'must not hold a NUL')
+  .refine(
+    (value) => [...value.matchAll(PLACEHOLDER)].every(([, name = '']) => KNOWN_PLACEHOLDER.test(name)),
+    'takes only {{secrets.NAME}}, {{user.secrets.NAME}}, {{session.user}} and {{session.metadata.KEY}}',
+  );
+
+const atMost = (record: object): boolean => Object.keys(record).length <= 100;
+export const HeaderName = z
+  .string()
+  .regex(/^[\w-]{1,128}$/, "must be a header's name")
+  .refine(
+    (name) => !/^(host|connection|content-length|transfer-encoding|upgrade|expect|keep-alive)$/i.test(name),
+    'cannot be set',
+  );
+const Headers = z.record(HeaderName, Template).refine(atMost, 'takes at most 100');
+export const Environment = z
+  .record(z.string().regex(/^[A-Za-z_]\w{0,127}$/, "must be a variable's name"), Template)
+  .refine(atMost, 'takes at most 100');
+
+export const Url = z.url({ protocol: /^https?$/, error: 'must be a URL such as https://example.com/path' }).max(4096);
+export const HostPattern = z
+  .string()
+  .regex(
+    /^(\*|(\*\.)?[\w.-]{1,253}|\[?[0-9a-fA-F]*:[0-9a-fA-F]*:[0-9a-fA-F:.]*\]?)$/,
+    'must be a host without a scheme or port, such as example.com or *.example.com',
+  );
+export const Script = z.string().min(1).max(1_000_000);
+const Timeout = z.number().positive().max(3600);
+const Word = z
+  .string()
+  .max(32_768)
+  .refine((value) => !value.includes('\0'), 'must not hold a NUL');
+
+export const ClientTool = z.strictObject({
+  name: z.string().regex(/^[\w-]{1,64}$/, 'must be 1 to 64 letters, digits, "_" or "-"'),
+  description: z.string().max(16_384).optional(),
+  parameters: JsonObject.optional().describe('A JSON Schema of an object'),
+});
+export type ClientTool = z.infer<typeof ClientTool>;
+
+export const HttpTool = ClientTool.extend({
+  url: Url,
+  headers: Headers.optional(),
+  idempotent: z.boolean().optional().describe('It may be sent again after a crash, under the same Idempotency-Key'),
+  timeout_s: Timeout.optional().describe('Default 120'),
+});
+export type HttpTool = z.infer<typeof HttpTool>;
+
+const ShortName = z.string().regex(/^[\w-]{1,32}$/, 'must be 1 to 32 letters, digits, "_" or "-"');
+
+export const McpServer = z
+  .strictObject({
+    name: ShortName,
+    url: Url.optional().describe('For Streamable HTTP'),
+    headers: Headers.optional(),
+    command: Word.min(1).optional().describe('For stdio, inside the sandbox'),
+    args: z.array(Word).max(100).optional(),
+    env: Environment.optional(),
+    timeout_s: Timeout.optional().describe('For one call. Default 120'),
+  })
+  .refine(
+    ({ url, headers, command, args, env }) => (url ? !(command || args || env) : command && !headers),
+    'takes either url and headers, or command, args and env',
+  );
+export type McpServer = z.infer<typeof McpServer>;
+
+export const HookName = z.enum([
+  'on_input',
+  'before_model',
+  'before_tool',
+  'after_tool',
+  'before_compact',
+  'before_stop',
+]);
+export type HookName = z.infer<typeof HookName>;
+
+export const PluginConfig = z
+  .strictObject({
+    name: ShortName,
+    source: Script.optional().describe('A JavaScript module whose default export has the hooks'),
+    url: Url.optional(),
+    headers: Headers.optional(),
+    hooks: z.array(HookName).min(1).max(6).optional().describe('Those that the URL is sent. Default: all'),
+  })
+  .refine(
+    ({ source, url, headers, hooks }) => (source ? !(url || headers || hooks) : url),
+    'takes either source, or url with headers and hooks',
+  );
+export type PluginConfig = z.infer<typeof PluginConfig>;
+
+export const Permission = z.enum(['allow', 'ask', 'deny']);
+export type Permission = z.infer<typeof Permission>;
+
+export const Permissions = z
+  .strictObject({
+    mode: z.enum(['auto', 'ask_risky', 'ask_all', 'deny_unlisted']).describe('Default auto'),
+    rules: z
+      .array(
+        z.strictObject({
+          tool: z.string().min(1).max(128).describe("A tool's name, in which * is any text"),
+          match: z.string().min(1).max(1024).optional().describe('A glob on a path, a URL or a simple command'),
+          decision: Permission,
+        }),
+      )
+      .max(500),
+    timeout_s: z.number().positive().max(31_536_000).describe('How long an action stays open. Default 86400'),
+  })
+  .partial();
+export type Permissions = z.infer<typeof Permissions>;

@@ -1,0 +1,11 @@
+export const SCRIPT_MS = 1000;
+export const SCRIPT_MEMORY_MB = 64;
+
+export interface Job {
+  source: string;
+  /** JSON: the `method` of the default export to call with an `argument`, or which of the names in `has` it has. */
+  order: string;
+}
+
+/** `spoiled`: the engine may be damaged, so its thread must go. */
+export type Outcome = { json: string } | { fault: string; spoiled: boolean };

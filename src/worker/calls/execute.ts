@@ -1,0 +1,103 @@
+import { NOTICES } from '../../core/notices.js';
+import { type CallScope, failed, type Scope, type ToolResult } from '../../core/ports/capability.js';
+import type { Sandbox } from '../../core/ports/sandbox.js';
+import type { CallState, RunState } from '../../core/state.js';
+import type { Batch } from '../../core/workspace/inputs.js';
+import { WorkspaceFull } from '../../core/workspace/tree.js';
+import { messageOf, TenantError } from '../../lib/errors.js';
+import { clip } from '../../lib/text.js';
+import { text, textOf } from '../../protocol/content.js';
+import { type Draft, draft } from '../../protocol/events.js';
+import { type Hold, isAbandoned } from '../hold.js';
+import { consultOnResult, pluginsFor } from '../hooks.js';
+import type { Cleared } from './clearance.js';
+import { endOf } from './result.js';
+
+/** All that comes after a call's start: run, `after_tool`, redact, checkpoint, and stage its end. */
+export async function execute(
+  hold: Hold,
+  scope: Scope,
+  run: RunState,
+  open: CallState,
+  cleared: Cleared,
+): Promise<void> {
+  const { journal, network, log } = hold;
+  const { call_id, name } = open.call;
+  const began = performance.now();
+  const { mask } = await scope.secrets();
+  const mayBeWithheld = (await pluginsFor(hold, scope, 'after_tool')).length > 0;
+  let sandbox: Sandbox | undefined;
+  const callScope: CallScope = {
+    ...scope,
+    mask,
+    callId: call_id,
+    gate: network.gate,
+    output: open.output,
+    report(delta) {
+      if (delta && !mayBeWithheld)
+        journal.addDelta(draft('tool_execution_update', run.id, { call_id, delta: mask.text(delta) }));
+    },
+    async sandbox() {
+      sandbox = await scope.sandbox();
+      return sandbox;
+    },
+  };
+  const raw = await cleared.tool.run(cleared.args, callScope).catch((error: unknown) => {
+    if (error instanceof TenantError) return failed(`The tool could not be run: ${error.message}`);
+    log.error(
+      { err: mask.text((error as Error)?.stack ?? messageOf(error)), run: run.id, tool: name },
+      'a tool failed',
+    );
+    return failed('The tool could not be run, because of a fault in the platform. Trying again may help.');
+  });
+  let { result, events } = mayBeWithheld
+    ? await afterTool(hold, scope, open, cleared, raw)
+    : { result: raw, events: [] };
+  if (isAbandoned(scope.signal)) return;
+
+  let saved: Batch = { events: [], blobs: [] };
+  try {
+    if (sandbox && cleared.effect !== 'read') saved = await checkpoint(hold, scope, run);
+  } catch (error) {
+    if (!(error instanceof WorkspaceFull)) throw error;
+    result = failed(`${error.message} All that this call changed was rolled back.`);
+  }
+
+  const before = journal.state.background;
+  const lost = sandbox && before !== null && (before !== sandbox.id || !sandbox.alive);
+  const notices = [
+    ...(open.approval?.arguments
+      ? [`[A person changed the arguments to ${clip(JSON.stringify(cleared.args), 2000)}]`]
+      : []),
+    ...(lost ? [NOTICES.processesLost] : []),
+  ];
+  const background = raw.background ? sandbox?.id : lost ? null : undefined;
+  const end = endOf(journal.state, run, open.call, result, {
+    mask,
+    notices,
+    background,
+    duration_ms: Math.round(performance.now() - began),
+  });
+  const images = result.content.flatMap((block) => (block.type === 'image' ? [block.blob_id] : []));
+  journal.addFacts([...events, ...saved.events, end], [...saved.blobs, ...images]);
+}
+
+async function afterTool(
+  hold: Hold,
+  scope: Scope,
+  { call }: CallState,
+  { args }: Cleared,
+  raw: ToolResult,
+): Promise<{ result: ToolResult; events: Draft[] }> {
+  const asked = { name: call.name, arguments: args, text: textOf(raw.content), outcome: raw.outcome };
+  const { event, blocked, events } = await consultOnResult(hold, scope, call.call_id, asked);
+  const result: ToolResult = blocked
+    ? { outcome: 'denied', content: [text(`The call ran, but its result is withheld, because ${blocked}`)] }
+    : { outcome: event.outcome, content: [text(event.text), ...raw.content.filter((block) => block.type !== 'text')] };
+  return { result, events };
+}
+
+export async function checkpoint({ workspace }: Hold, { state }: Scope, run: RunState): Promise<Batch> {
+  const { checkpoint, blobs } = await workspace.save();
+  return { events: checkpoint === state.checkpoint ? [] : [draft('workspace_changed', run.id, { checkpoint })], blobs };
+}

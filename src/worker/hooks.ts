@@ -1,0 +1,118 @@
+import type { Plugin, Scope } from '../core/ports/capability.js';
+import { messageOf } from '../lib/errors.js';
+import type { JsonObject } from '../lib/json.js';
+import { clip } from '../lib/text.js';
+import type { HookName } from '../protocol/connections.js';
+import { type Draft, draft, type Verdict } from '../protocol/events.js';
+import type { Hold } from './hold.js';
+
+/** What each hook may change of its event. */
+const CHANGES: Record<HookName, (keyof Verdict)[]> = {
+  on_input: ['text'],
+  before_model: ['inject_text'],
+  before_tool: ['arguments'],
+  after_tool: ['text', 'outcome'],
+  before_compact: [],
+  before_stop: [],
+};
+
+/** The event as the plugins have left it, and why one of them blocked it, if one did. */
+export interface Heard<T> {
+  event: T;
+  blocked?: string;
+}
+
+export async function pluginsFor({ capabilities }: Hold, scope: Scope, hook: HookName): Promise<Plugin[]> {
+  if (!scope.agent.plugins?.length) return [];
+  const all = await Promise.all(capabilities.map((capability) => capability.plugins?.(scope) ?? []));
+  return all.flat().filter((plugin) => plugin.hooks.includes(hook));
+}
+
+/**
+ * Puts an event to each plugin in turn. Each verdict is committed, and one that the log has is not asked for again.
+ * Undefined if the step has been overtaken meanwhile, and must be decided anew.
+ */
+export async function consult<T extends JsonObject>(
+  hold: Hold,
+  scope: Scope,
+  hook: HookName,
+  subject: string,
+  event: T,
+): Promise<Heard<T> | undefined> {
+  const { journal } = hold;
+  let heard: Heard<T> = { event };
+  for (const plugin of await pluginsFor(hold, scope, hook)) {
+    const run = journal.state.active;
+    let verdict: Verdict | undefined = run?.verdicts.find(
+      (given) => given.plugin === plugin.name && given.hook === hook && given.subject === subject,
+    );
+    if (!verdict) {
+      if (!(await journal.commit())) return undefined;
+      const answer = await ask(plugin, scope, hook, subject, heard.event);
+      if (scope.signal.aborted) return undefined;
+      journal.addFacts(answer.events);
+      await journal.flush();
+      verdict = answer.verdict;
+    }
+    heard = applied(heard.event, plugin, verdict);
+    if (heard.blocked !== undefined) break;
+  }
+  return heard;
+}
+
+/** The same for a tool's result, which must not be stored as it was. So the verdicts are left to commit with the call's end, and without their text. */
+export async function consultOnResult<T extends JsonObject>(
+  hold: Hold,
+  scope: Scope,
+  callId: string,
+  event: T,
+): Promise<Heard<T> & { events: Draft[] }> {
+  const events: Draft[] = [];
+  let heard: Heard<T> = { event };
+  for (const plugin of await pluginsFor(hold, scope, 'after_tool')) {
+    const answer = await ask(plugin, scope, 'after_tool', callId, heard.event);
+    events.push(...answer.events);
+    heard = applied(heard.event, plugin, answer.verdict);
+    if (heard.blocked !== undefined) break;
+  }
+  return { ...heard, events };
+}
+
+async function ask(
+  plugin: Plugin,
+  scope: Scope,
+  hook: HookName,
+  subject: string,
+  event: JsonObject,
+): Promise<{ verdict: Verdict; events: Draft[] }> {
+  const { mask } = await scope.secrets();
+  const { user, metadata } = scope.state.fields;
+  const run = scope.state.active?.id ?? null;
+  const events: Draft[] = [];
+  const given = await plugin
+    .ask(hook, { ...event, session: { id: scope.session, user, metadata } })
+    .catch((error: unknown): Verdict => {
+      const reason = `it failed: ${clip(mask.text(messageOf(error)), 500)}`;
+      events.push(
+        draft('warning', run, {
+          code: 'hook_failed',
+          message: `The plugin "${plugin.name}" was asked ${hook}, and ${reason}`,
+        }),
+      );
+      return hook === 'before_compact' || hook === 'before_stop' ? { action: 'pass' } : { action: 'block', reason };
+    });
+  const changes = given.action === 'modify' ? CHANGES[hook].map((field) => [field, given[field]]) : [];
+  const verdict: Verdict = {
+    action: given.action,
+    ...(given.action === 'block' && { reason: mask.text(given.reason || 'no reason was given') }),
+    ...Object.fromEntries(changes.filter(([, value]) => value !== undefined)),
+  };
+  const logged = hook === 'after_tool' ? { ...verdict, text: undefined } : verdict;
+  return { verdict, events: [...events, draft('hook_result', run, { plugin: plugin.name, hook, subject, ...logged })] };
+}
+
+function applied<T extends JsonObject>(event: T, { name }: Plugin, verdict: Verdict): Heard<T> {
+  if (verdict.action === 'block') return { event, blocked: `the plugin "${name}" blocked it: ${verdict.reason}` };
+  const changes = Object.entries(verdict).filter(([field, value]) => field in event && value !== undefined);
+  return { event: { ...event, ...Object.fromEntries(changes) } };
+}

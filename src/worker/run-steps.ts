@@ -1,0 +1,42 @@
+import { type Ending, finishRun } from '../core/ending.js';
+import type { PendingInput, RunState } from '../core/state.js';
+import { placeFiles } from '../core/workspace/inputs.js';
+import { text, textOf } from '../protocol/content.js';
+import { draft } from '../protocol/events.js';
+import { type Hold, scopeOf } from './hold.js';
+import { consult } from './hooks.js';
+import { patiently } from './patience.js';
+
+/** Puts an input into the conversation, and its files into the workspace. A block is acted on by the fold. */
+export async function acceptInput(hold: Hold, run: RunState, input: PendingInput, signal: AbortSignal): Promise<void> {
+  const { journal, blobs } = hold;
+  const said = textOf(input.content);
+  const heard = await consult(hold, scopeOf(hold, signal), 'on_input', input.id, { text: said });
+  if (!heard || heard.blocked) return;
+  const content =
+    heard.event.text === said
+      ? undefined
+      : [text(heard.event.text), ...input.content.filter((block) => block.type !== 'text')];
+  const placed = await placeFiles(blobs, journal.state.checkpoint, run.id, [input]);
+  journal.addDecisions(
+    [...placed.events, draft('input_accepted', run.id, { input_id: input.id, content })],
+    placed.blobs,
+  );
+}
+
+export async function endRun(hold: Hold, run: RunState, ending: Ending, signal: AbortSignal): Promise<void> {
+  const { journal, store, blobs } = hold;
+  const { tenant, session } = journal.lease;
+  if (ending.reason === 'end_turn') {
+    const heard = await consult(hold, scopeOf(hold, signal), 'before_stop', `turn ${run.turns}`, {
+      text: run.outputText,
+    });
+    if (!heard || heard.blocked) return;
+  }
+  const { state } = journal;
+  const batch = await finishRun(state, state.active ?? run, ending, {
+    blobs,
+    deltasOf: (id) => patiently(() => store.events.deltasOf(tenant, session, id), journal.lost),
+  });
+  journal.addDecisions(batch.events, batch.blobs);
+}

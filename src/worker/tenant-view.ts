@@ -1,0 +1,33 @@
+import type { ModelCatalog } from '../core/ports/model.js';
+import type { Secrets } from '../core/secrets.js';
+import { fresh } from '../lib/time.js';
+import type { Platform } from '../platform/platform.js';
+import type { Journal } from './journal.js';
+import { patiently } from './patience.js';
+
+/** A change to a secret or a provider reaches a run in progress within this time, and a new lease at once. */
+const FRESH_MS = 5000;
+
+/** What a session takes from its tenant and not from its log. */
+export interface TenantView {
+  secrets(): Promise<Secrets>;
+  signingSecret(): Promise<string>;
+  models(): Promise<ModelCatalog>;
+}
+
+export function viewTenant(platform: Platform, journal: Journal): TenantView {
+  const { tenant } = journal.lease;
+  const kept = <T>(load: () => Promise<T>): (() => Promise<T>) => fresh(FRESH_MS, () => patiently(load, journal.lost));
+  let last: { fields: object; secrets(): Promise<Secrets> } | undefined;
+  const secrets = (): Promise<Secrets> => {
+    // The session may have been given to another user.
+    const { fields } = journal.state;
+    if (last?.fields !== fields) last = { fields, secrets: kept(() => platform.secrets.forSession(tenant, fields)) };
+    return last.secrets();
+  };
+  return {
+    secrets,
+    signingSecret: kept(() => platform.secrets.signing(tenant)),
+    models: kept(() => platform.providers.catalog(tenant, secrets)),
+  };
+}
