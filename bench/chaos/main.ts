@@ -64,7 +64,7 @@ async function trial(queue: string) {
     const [struck] = await Promise.all([faulting, ...users.map(({ working }) => working)]);
 
     const tallies = await Promise.all(users.map(({ user }) => user.tally()));
-    const sum = (name: Exclude<keyof (typeof tallies)[number], 'faults'>) =>
+    const sum = (name: Exclude<keyof (typeof tallies)[number], 'faults' | 'reasons'>) =>
       tallies.reduce((total, tally) => total + tally[name], 0);
     const others = [
       ...tallies.flatMap((tally) => tally.faults),
@@ -76,8 +76,9 @@ async function trial(queue: string) {
         .map(([name, count]) => `${count} ${name}`)
         .join(', ')}`,
     );
+    const reasons = [...new Set(tallies.flatMap((tally) => tally.reasons))].map((reason) => `, ${reason}`).join('');
     console.log(
-      `${sum('runs')} runs (${sum('failed')} not completed), ${sum('events')} events, ${sum('recoveries')} recoveries`,
+      `${sum('runs')} runs (${sum('failed')} not completed${reasons}), ${sum('events')} events, ${sum('recoveries')} recoveries`,
     );
     console.log(
       `events lost ${sum('lost')}, events repeated ${sum('repeated')}, effects doubled ${sum('doubled')}, runs stuck ${sum('stuck')}`,

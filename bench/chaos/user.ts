@@ -12,6 +12,7 @@ export interface Tally {
   recoveries: number;
   /** Runs that ended otherwise than as completed. */
   failed: number;
+  reasons: string[];
   lost: number;
   repeated: number;
   doubled: number;
@@ -26,6 +27,7 @@ export class User {
   private readonly done = new AbortController();
   private id = '';
   private node = 0;
+  private looked = 0;
 
   constructor(
     private readonly name: string,
@@ -42,7 +44,8 @@ export class User {
       const run = await this.post(`/v1/sessions/${this.id}/runs`, { input: `${kind} ${tag}` }, tag);
       this.acknowledged.set(run.id, tag);
       const hasEnded = () => this.seen.findLast((event) => event.type === 'agent_end')?.run_id === run.id;
-      for (const began = Date.now(); !hasEnded() && Date.now() - began < STUCK_MS; ) await sleep(100);
+      for (const began = Date.now(); !hasEnded() && Date.now() - began < STUCK_MS; await sleep(100))
+        await this.answer();
       if (!hasEnded()) break;
     }
     this.done.abort();
@@ -69,6 +72,9 @@ export class User {
       events: log.length,
       recoveries: log.filter((event) => event.type === 'run_recovered').length,
       failed: ends.size - completed.length,
+      reasons: log.flatMap(({ type, data }) =>
+        type === 'agent_end' && data.status !== 'completed' ? [data.error?.code ?? data.stop_reason] : [],
+      ),
       lost:
         missing(live, stored) +
         missing(stored, live) +
@@ -81,11 +87,23 @@ export class User {
     };
   }
 
+  /** Answers each new action twice at once, as two people might. */
+  private async answer() {
+    const news = this.seen.slice(this.looked);
+    this.looked = this.seen.length;
+    for (const { data } of news.filter((event) => event.type === 'action_required')) {
+      const body = data.kind === 'approval' ? { decision: 'allow' } : { output: 'yes' };
+      await Promise.all(
+        [1, 2].map(() => this.post(`/v1/sessions/${this.id}/actions/${data.call_id}`, body, data.call_id, 409)),
+      );
+    }
+  }
+
   private session() {
     return new Session(new Client(this.urls[this.node++ % this.urls.length] ?? '', this.key), this.id);
   }
 
-  private async post(path: string, body: object, key: string) {
+  private async post(path: string, body: object, key: string, alsoFine?: number) {
     for (const began = Date.now(); Date.now() - began < STUCK_MS; await sleep(100)) {
       const send = async () => {
         const response = await this.session().api.send(
@@ -98,7 +116,7 @@ export class User {
         return { status: response.status, answer: (await response.json()) as { id: string } };
       };
       const { status = 503, answer } = (await send().catch(() => undefined)) ?? {};
-      if (answer && status < 300) return answer;
+      if (answer && (status < 300 || status === alsoFine)) return answer;
       if (status !== 503) throw new Error(`POST ${path} gave ${status}: ${JSON.stringify(answer)}`);
     }
     throw new Error(`POST ${path} was never answered`);

@@ -1,5 +1,7 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { Seen, Session } from '../../test/support/client.js';
 import { type Answer, type Asked, bash } from '../../test/support/model.js';
+import { startSite } from '../../test/support/servers.js';
 
 /** How often each effect happened, and which had to happen. None may happen twice. */
 export interface Effects {
@@ -23,6 +25,12 @@ async function ledgerOf(session: Session) {
 }
 
 export async function startWorkloads() {
+  const payments: string[] = [];
+  const bank = await startSite(async ({ url, body }) => {
+    if (url === '/pay' && body) payments.push(JSON.parse(body).tag);
+    await sleep(200);
+    return 'done';
+  }, false);
   const workloads: Record<string, Workload> = {
     commands: {
       agent: {},
@@ -39,6 +47,53 @@ export async function startWorkloads() {
         owed: completed.flatMap((tag) => TURNS.flatMap((turn) => [`${tag}-${turn}a`, `${tag}-${turn}b`])),
       }),
     },
+    approvals: {
+      agent: { permissions: { mode: 'ask_all' }, client_tools: [{ name: 'confirm' }] },
+      answer: (tag, { turn }) => ({
+        say: words(tag),
+        paceMs: 30,
+        calls:
+          turn === 0
+            ? [bash(`echo ${tag}a >> ledger; sleep 0.2`), ['confirm', {}], bash(`echo ${tag}b >> ledger`)]
+            : [],
+      }),
+      effects: async (session, _, completed) => ({
+        happened: await ledgerOf(session),
+        owed: completed.flatMap((tag) => [`${tag}a`, `${tag}b`]),
+      }),
+    },
+    payments: {
+      agent: {
+        http_tools: [
+          { name: 'pay', url: `${bank.url}/pay` },
+          { name: 'quote', url: `${bank.url}/quote`, idempotent: true },
+        ],
+      },
+      answer: (tag, { turn }) => ({
+        say: words(tag),
+        paceMs: 30,
+        calls:
+          turn < TURNS.length
+            ? [
+                ['quote', {}],
+                ['pay', { tag: `${tag}-${turn}` }],
+              ]
+            : [],
+      }),
+      // A payment that a crash cut off may or may not have happened. One that the log calls done must have.
+      async effects(_, log) {
+        const data = (type: string) =>
+          log.flatMap((event) => (event.type === type && event.data.name === 'pay' ? [event.data] : []));
+        const tags = new Map(data('tool_execution_start').map((start) => [start.call_id, start.arguments.tag]));
+        const ours = new Set(tags.values());
+        return {
+          happened: payments.filter((tag) => ours.has(tag)),
+          owed: data('tool_execution_end').flatMap(({ call_id, outcome }) =>
+            outcome === 'ok' ? [tags.get(call_id)] : [],
+          ),
+        };
+      },
+    },
   };
-  return { workloads, settings: {}, stop() {} };
+  return { workloads, settings: { REPRISE_ALLOW_PRIVATE: '127.0.0.1' }, stop: bank.close };
 }

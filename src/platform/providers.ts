@@ -4,6 +4,7 @@ import { type JsonObject, mergePatch } from '../lib/json.js';
 import type { Endpoint } from '../models/adapter.js';
 import { Catalog } from '../models/catalog.js';
 import { withoutSlash } from '../models/config.js';
+import { withoutCredentials } from '../models/failure.js';
 import { type Page, type PageQuery, pageAt } from '../protocol/common.js';
 import { ApiError, notFound, parseRequest, refuseIf } from '../protocol/errors.js';
 import { MIB } from '../protocol/limits.js';
@@ -63,9 +64,9 @@ export class Providers {
     const endpointOf = ({ headers: templates, ...config }: ProviderConfig): Endpoint => ({
       ...config,
       mask: (text) =>
-        Object.values(templates ?? {}).reduce(
-          (rest, value) => (value.length < 8 ? rest : rest.replaceAll(value, '[redacted]')),
+        withoutCredentials(
           known?.mask.text(text) ?? text,
+          Object.values(templates ?? {}).filter((value) => !value.includes('{{')),
         ),
       async fetch(url, init) {
         const headers = new Headers(init?.headers);

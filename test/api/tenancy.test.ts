@@ -2,6 +2,7 @@ import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { parse } from 'yaml';
 import { Client } from '../support/client.js';
+import { bash, turns } from '../support/model.js';
 import { ADMIN_KEY } from '../support/servers.js';
 import { useWorld } from '../support/world.js';
 
@@ -15,7 +16,11 @@ const routes = Object.entries<object>(paths).flatMap(([path, methods]) =>
 const BODIES: Record<string, unknown> = {
   'POST /v1/sessions/{id}/runs': { input: 'x' },
   'POST /v1/sessions/{id}/rewind': { to: 1 },
+  'POST /v1/sessions/{id}/actions/{call_id}': { decision: 'allow' },
 };
+
+/** These make the caller's own thing of that name. */
+const OWN: Record<string, unknown> = { 'PUT /v1/secrets/{name}': { value: 'theirs' } };
 
 /** One of everything, by the start of the path that names it. A new kind of object needs one here. */
 async function possessions() {
@@ -23,7 +28,14 @@ async function possessions() {
   const session = await w.api.session(agent.id, { title: 'private-title' });
   const run = await session.run([{ type: 'file', path: 'private.txt', data: 'aGk=' }]);
   const [received] = await session.events('input_received');
+  await w.api.ok('PUT', '/v1/secrets/private', { value: 'private-value' });
+  await w.api.post('/v1/providers', { name: 'private', api: 'openai-completions', models: [{ id: 'private' }] });
+  w.model.script = turns(bash('echo private'));
+  const { pending } = await (await w.api.session({ permissions: { mode: 'ask_all' } })).run('go');
   const ids: Record<string, string> = {
+    'secrets/{name}': 'private',
+    'providers/{name}': 'private',
+    'actions/{call_id}': pending[0].call_id,
     'agents/{id}': agent.id,
     'sessions/{id}': session.id,
     'runs/{run}': run.id,
@@ -60,6 +72,7 @@ test("every route in openapi.yaml treats another tenant's id exactly as an unkno
   const stranger = await w.stranger();
   for (const [method, path] of routes.filter(([, path]) => path.startsWith('/v1') && !path.startsWith('/v1/admin'))) {
     const name = `${method} ${path}`;
+    if (name in OWN) continue;
     if (path.includes('{')) {
       const anonymous = (text: string) => text.replace(/(_[0-9a-z]{25})[0-9a-z]+/g, '$1');
       const theirs = await stranger.error(method, fill(path), BODIES[name]);
@@ -68,6 +81,10 @@ test("every route in openapi.yaml treats another tenant's id exactly as an unkno
     } else if (method === 'GET') expect(JSON.stringify(await stranger.get(path)), name).not.toContain('private');
   }
   expect(await stranger.error('POST', '/v1/sessions', { agent: 'private-agent' })).toMatchObject({ status: 404 });
+  const secrets = await w.api.get('/v1/secrets');
+  for (const [name, body] of Object.entries(OWN))
+    await stranger.ok(name.split(' ')[0] ?? '', fill(name.split(' ')[1] ?? ''), body);
+  expect(await w.api.get('/v1/secrets')).toEqual(secrets);
   expect(await session.events()).toEqual(log);
 });
 

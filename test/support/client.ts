@@ -83,6 +83,8 @@ export class Session {
   file = async (path: string) => (await this.api.bytes(`${this.path}/files/${path}`)).toString();
   files = async () => (await this.api.all(`${this.path}/files`)).map((file) => file.path);
   fork = async (body?: object) => new Session(this.api, (await this.api.post(`${this.path}/fork`, body)).id);
+  answer = (action: { call_id: string }, body: object) =>
+    this.api.error('POST', `${this.path}/actions/${action.call_id}`, body);
   outcomes = async () => (await this.events('tool_execution_end')).map((event) => event.data.outcome);
 
   async events(type?: string): Promise<Seen[]> {
@@ -96,6 +98,12 @@ export class Session {
         () => false,
       );
     return until(look, 'the run to end');
+  }
+
+  /** The run's open actions, once there are that many. */
+  async pending(run: { id: string }, count = 1) {
+    const look = () => this.get(`/runs/${run.id}`).then(({ pending }) => pending.length === count && pending);
+    return until(look, `${count} open actions`);
   }
 
   async *follow(after = 0, signal?: AbortSignal) {

@@ -9,13 +9,13 @@ import { tempFolder } from './servers.js';
 
 export const LIMITS = { memoryMb: 256, cpus: 1 };
 
-export async function openPool(kind: 'bubblewrap' | 'rlimits' | 'emulated', warmMs?: number) {
+export async function openPool(kind: 'bubblewrap' | 'rlimits' | 'emulated', warmMs?: number, root = '/') {
   const scratch = tempFolder();
   mkdirSync(join(scratch, 'private'));
   const options = {
     program: findProgram('bwrap') ?? 'bwrap',
     scratch,
-    root: '/',
+    root,
     hidden: [],
     cgroups: kind === 'bubblewrap',
   };

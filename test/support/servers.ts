@@ -2,9 +2,11 @@
 import { type ChildProcess, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { chmodSync, mkdtempSync, readFileSync } from 'node:fs';
+import { createServer as createHttpServer, type IncomingHttpHeaders, type ServerResponse } from 'node:http';
 import { connect, createServer } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { text as readText } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import pg from 'pg';
 import { PACKAGE_ROOT } from '../../src/lib/host.js';
@@ -143,4 +145,39 @@ export async function launch(env: Record<string, string>, role = 'all'): Promise
   });
   await until(() => closed || child.output.includes('is running at'), `the ${role} process`, 90_000);
   return child;
+}
+
+export interface Received {
+  method: string;
+  url: string;
+  headers: IncomingHttpHeaders;
+  body: string;
+}
+
+/** A tenant's own server, on loopback. Text is sent as it is and anything else as JSON, unless `reply` has ended the response. */
+export async function startSite(
+  reply: (request: Received, response: ServerResponse) => unknown = () => 'ok',
+  record = true,
+) {
+  const seen: Received[] = [];
+  const server = createHttpServer(async (incoming, response) => {
+    const { method = '', url = '', headers } = incoming;
+    const request = { method, url, headers, body: await readText(incoming).catch(() => '') };
+    if (record) seen.push(request);
+    const answer = await reply(request, response);
+    if (response.writableEnded) return;
+    if (typeof answer === 'object' && !response.headersSent) response.setHeader('content-type', 'application/json');
+    response.end(typeof answer === 'string' ? answer : JSON.stringify(answer));
+  });
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  const { port } = server.address() as { port: number };
+  return {
+    url: `http://127.0.0.1:${port}`,
+    port,
+    seen,
+    close() {
+      server.closeAllConnections();
+      server.close();
+    },
+  };
 }

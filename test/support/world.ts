@@ -6,7 +6,7 @@ import { removeTree } from '../../src/sandbox/disk/home.js';
 import { Client, type Session } from './client.js';
 import { faultsOf } from './invariants.js';
 import { type ScriptedModel, startModel } from './model.js';
-import { end, KEYS, launch, newDatabase, type Process, query, tempFolder } from './servers.js';
+import { end, KEYS, launch, newDatabase, type Process, query, startSite, tempFolder } from './servers.js';
 
 type Env = Record<string, string>;
 
@@ -25,6 +25,8 @@ export const sandboxTest = testWith('bwrap');
 export async function expectSound(session: Session) {
   expect(faultsOf(await session.events())).toEqual([]);
 }
+
+export const LOOPBACK = { REPRISE_ALLOW_PRIVATE: '127.0.0.1' };
 
 export class World {
   model!: ScriptedModel;
@@ -49,6 +51,12 @@ export class World {
     );
     this.cleanUps.push(() => end(child, 'SIGKILL'));
     return child;
+  }
+
+  async site(reply?: Parameters<typeof startSite>[0]) {
+    const site = await startSite(reply);
+    this.cleanUps.push(site.close);
+    return site;
   }
 
   sql = (text: string, ...values: unknown[]) => query(this.env.DATABASE_URL ?? '', text, values);

@@ -1,0 +1,203 @@
+import { existsSync } from 'node:fs';
+import { build } from 'esbuild';
+import { expect, test } from 'vitest';
+import { type Call, never, turns } from '../support/model.js';
+import { until } from '../support/servers.js';
+import { expectSound, LOOPBACK, testWith, useWorld } from '../support/world.js';
+
+const w = useWorld({ env: LOOPBACK });
+const nodeTest = testWith(
+  'bwrap and node in /usr/bin',
+  ['bwrap', 'node'].every((name) => existsSync(`/usr/bin/${name}`)),
+);
+const tool = (name: string, more = {}) => ({ name, inputSchema: { type: 'object' }, ...more });
+
+/** A server written by hand, so that it can misbehave. Its tools come two to a page. */
+async function server(tools: object[]) {
+  const state = { tools, sessions: new Set<string>(), methods: [] as string[], forgetsCalls: false };
+  const site = await w.site(({ body, headers }, response) => {
+    if (!body) return response.writeHead(405).end();
+    const { id, method, params } = JSON.parse(body);
+    state.methods.push(method);
+    const result = (value: object) => ({ jsonrpc: '2.0', id, result: value });
+    if (method === 'initialize') {
+      const session = crypto.randomUUID();
+      state.sessions.add(session);
+      response.setHeader('mcp-session-id', session);
+      return result({
+        protocolVersion: '2025-06-18',
+        capabilities: { tools: { listChanged: true } },
+        serverInfo: { name: 's', version: '1' },
+      });
+    }
+    if (state.forgetsCalls && method === 'tools/call') state.sessions.clear();
+    if (!state.sessions.has(String(headers['mcp-session-id']))) return response.writeHead(404).end();
+    if (id === undefined) return response.writeHead(202).end();
+    const from = Number(params?.cursor ?? 0);
+    if (method === 'tools/list')
+      return result({
+        tools: state.tools.slice(from, from + 2),
+        nextCursor: from + 2 < state.tools.length ? `${from + 2}` : undefined,
+      });
+    if (params.name === 'hang') return never;
+    const answer = result({ content: [{ type: 'text', text: `${params.name} for ${headers['x-user']}` }] });
+    if (params.name !== 'grow') return answer;
+    state.tools = [...state.tools, tool('grown')];
+    const messages = [{ jsonrpc: '2.0', method: 'notifications/tools/list_changed' }, answer];
+    return response
+      .writeHead(200, { 'content-type': 'text/event-stream' })
+      .end(messages.map((message) => `data: ${JSON.stringify(message)}\n\n`).join(''));
+  });
+  const count = (method: string) => state.methods.filter((name) => name === method).length;
+  return {
+    ...site,
+    state,
+    count,
+    agent: (more = {}) => ({ tools: [], mcp_servers: [{ name: 's', url: site.url, ...more }] }),
+  };
+}
+
+test('all pages are listed, odd names are mapped, a bad tool alone is dropped, and a changed list is followed', async () => {
+  const bad = tool('either', { inputSchema: { type: 'object', anyOf: [{ required: ['a'] }] } });
+  const { agent } = await server([tool('a.b'), tool('a_b'), tool('x'.repeat(70)), bad, tool('grow')]);
+  w.model.script = turns(['s__grow', {}], ['s__grown', {}]);
+  const session = await w.api.session(agent());
+  await session.run('go');
+  expect(w.model.asked[0]?.tools).toMatchObject([
+    's__a_b',
+    expect.stringMatching(/^s__a_b_\w{8}$/),
+    's__grow',
+    expect.stringMatching(/^s__x{52}_\w{8}$/),
+  ]);
+  expect(await session.outcomes()).toEqual(['ok', 'ok']);
+  expect(await session.events('warning')).toMatchObject([
+    { data: { code: 'mcp_tool_dropped', message: expect.stringContaining('either') } },
+  ]);
+});
+
+test('an expired session is initialised again, once', async () => {
+  const { agent, state, count } = await server([tool('a')]);
+  w.model.script = turns(['s__a', {}]);
+  const session = await w.api.session(agent());
+  await session.run('one');
+  state.sessions.clear();
+  await session.run('two');
+  expect([await session.outcomes(), count('initialize')]).toEqual([['ok', 'ok'], 2]);
+  state.forgetsCalls = true;
+  await session.run('three');
+  expect([(await session.outcomes()).at(-1), count('tools/call')]).toEqual(['error', 5]);
+});
+
+test('a call that times out is not sent again, and a cancel is passed on', async () => {
+  const { agent, count } = await server([tool('hang')]);
+  w.model.script = turns(['s__hang', {}]);
+  await (await w.api.session(agent({ timeout_s: 0.3 }))).run('go');
+  expect([w.model.last.results[0], count('tools/call')]).toMatchObject([expect.stringContaining('may or may not'), 1]);
+  const session = await w.api.session(agent());
+  const run = await session.start('go');
+  await until(() => count('tools/call') === 2, 'the call');
+  await session.cancel(run);
+  await session.ended(run);
+  expect(await session.outcomes()).toEqual(['cancelled']);
+  await until(() => count('notifications/cancelled') === 2, 'both cancellations');
+});
+
+test('callers of one URL never share a connection', async () => {
+  const { agent, count } = await server([tool('a')]);
+  w.model.script = turns(['s__a', {}]);
+  for (const [api, user] of [
+    [w.api, 'ada'],
+    [w.api, 'bob'],
+    [await w.stranger(), 'ada'],
+  ] as const) {
+    await (await api.session(agent({ headers: { 'x-user': '{{session.user}}' } }), { user })).run('go');
+    expect(w.model.last.results).toEqual([`a for ${user}`]);
+  }
+  expect(count('initialize')).toBe(3);
+});
+
+test('a server that is down, or does not start, is one warning for the run', async () => {
+  const down = await w.site();
+  down.close();
+  w.model.script = turns(['glob', { pattern: '*' }]);
+  const session = await w.api.session({
+    mcp_servers: [
+      { name: 'down', url: down.url },
+      { name: 'gone', command: 'no-such-program' },
+    ],
+  });
+  expect(await session.run('go')).toMatchObject({ status: 'completed' });
+  expect((await session.events('warning')).map(({ data }) => data.message).sort()).toMatchObject([
+    expect.stringMatching(/"down".*ECONNREFUSED/),
+    expect.stringMatching(/"gone".*(not found|emulated)/),
+  ]);
+});
+
+/** A reference server as one file, which a session can hold. */
+async function bundled(name: string) {
+  const { outputFiles } = await build({
+    entryPoints: [`node_modules/@modelcontextprotocol/${name}/dist/index.js`],
+    bundle: true,
+    write: false,
+    platform: 'node',
+    format: 'esm',
+    minify: true,
+    banner: { js: 'import { createRequire as __r } from "node:module"; const require = __r(import.meta.url);' },
+  });
+  return outputFiles[0]?.text ?? '';
+}
+
+nodeTest(
+  'server-filesystem runs in the sandbox, its writes are checkpointed, and it is started again if killed',
+  async () => {
+    const write = (path: string): Call => ['fs__write_file', { path: `/workspace/${path}`, content: 'é' }];
+    w.model.script = turns(
+      write('a.txt'),
+      ['bash', { command: 'kill $(grep -la "fs.mj[s]" /proc/[0-9]*/cmdline | cut -d/ -f3); sleep 0.2' }],
+      write('b.txt'),
+      ['fs__read_text_file', { path: '/etc/passwd' }],
+    );
+    const agent = { mcp_servers: [{ name: 'fs', command: 'node', args: ['fs.mjs', '/workspace'] }] };
+    const session = await w.api.session(agent, { files: { 'fs.mjs': await bundled('server-filesystem') } });
+    expect((await session.run('go')).files).toEqual(['a.txt', 'b.txt'].map((path) => ({ path, change: 'added' })));
+    expect([await session.file('a.txt'), (await session.outcomes()).at(-1)]).toEqual(['é', 'error']);
+    await expectSound(session);
+  },
+);
+
+nodeTest('server-everything gives text, images and structured results, and sees its env', async () => {
+  await w.api.ok('PUT', '/v1/secrets/TOKEN', { value: 'very-secret-value' });
+  w.model.script = turns([
+    ['all__get-sum', { a: 2, b: 3 }],
+    ['all__get-tiny-image', {}],
+    ['all__get-structured-content', { location: 'Chicago' }],
+    ['all__get-env', {}],
+    ['all__get-sum', { a: 'x' }],
+  ]);
+  const agent = {
+    model: 'messages/m',
+    mcp_servers: [
+      { name: 'all', command: 'node', args: ['a/b/all.mjs', 'stdio'], env: { TOKEN: '{{secrets.TOKEN}}' } },
+    ],
+  };
+  const session = await w.api.session(agent, {
+    files: {
+      'a/b/all.mjs': await bundled('server-everything'),
+      'a/b/docs/instructions.md': '',
+      'a/docs/instructions.md': '',
+    },
+  });
+  await session.run('go');
+  expect(await session.events('warning')).toEqual([]);
+  expect(w.model.last.results).toMatchObject(
+    [/5/, /image/i, /"temperature"/, /"TOKEN": "\[redacted\]"/, /Invalid arguments/].map((pattern) =>
+      expect.stringMatching(pattern),
+    ),
+  );
+  const image = (await session.events('tool_execution_end'))
+    .flatMap(({ data }) => data.content)
+    .find(({ type }) => type === 'image');
+  expect(w.model.last.source).toContain(
+    (await w.api.bytes(`${session.path}/blobs/${image.blob_id}`)).toString('base64'),
+  );
+});
