@@ -166,6 +166,8 @@ components:
               type: boolean
             cache_control:
               type: boolean
+            structured_output:
+              type: boolean
             thinking:
               type: string
               enum:
@@ -241,6 +243,8 @@ components:
                     type: boolean
                   cache_control:
                     type: boolean
+                  structured_output:
+                    type: boolean
                   thinking:
                     type: string
                     enum:
@@ -306,6 +310,18 @@ components:
         instructions:
           type: string
           maxLength: 1000000
+        style:
+          type: string
+          maxLength: 100000
+          description: Its tone
+        mode:
+          type: string
+          enum:
+            - agent
+            - worker
+            - planner
+            - reviewer
+          description: A planner or reviewer cannot change the workspace
         settings:
           type: object
           properties:
@@ -339,6 +355,7 @@ components:
               - grep
               - glob
               - fetch
+              - todo
           description: "Default: bash, read, write, edit, grep and glob"
         client_tools:
           maxItems: 128
@@ -538,6 +555,30 @@ components:
             required:
               - name
             additionalProperties: false
+        skills:
+          maxItems: 100
+          type: array
+          items:
+            type: string
+            pattern: ^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$
+        memory:
+          type: boolean
+        compaction:
+          type: object
+          properties:
+            threshold_tokens:
+              anyOf:
+                - type: integer
+                  minimum: 1000
+                  maximum: 9007199254740991
+                - type: "null"
+              description: "Default: nine tenths of what the model's window leaves for input"
+            keep_messages:
+              type: integer
+              minimum: 1
+              maximum: 10000
+              description: Default 10
+          additionalProperties: false
         sandbox:
           type: object
           properties:
@@ -599,6 +640,14 @@ components:
                 - type: "null"
               description: Without the time spent waiting for answers
           additionalProperties: false
+        output_schema:
+          anyOf:
+            - type: object
+              propertyNames:
+                type: string
+              additionalProperties: {}
+            - type: "null"
+          description: A JSON Schema that the last message must fit
         created_at:
           type: string
           format: date-time
@@ -751,6 +800,9 @@ components:
                         description: Our own words to the model, and no part of the tool's output
                         type: boolean
                         const: true
+                      pin:
+                        description: The latest text with this name survives compaction
+                        type: string
                     required:
                       - type
                       - text
@@ -819,6 +871,9 @@ components:
                         description: Our own words to the model, and no part of the tool's output
                         type: boolean
                         const: true
+                      pin:
+                        description: The latest text with this name survives compaction
+                        type: string
                     required:
                       - type
                       - text
@@ -898,6 +953,9 @@ components:
                         description: Our own words to the model, and no part of the tool's output
                         type: boolean
                         const: true
+                      pin:
+                        description: The latest text with this name survives compaction
+                        type: string
                     required:
                       - type
                       - text
@@ -929,6 +987,35 @@ components:
             - outcome
             - content
           additionalProperties: false
+    Context:
+      type: object
+      properties:
+        model:
+          type:
+            - string
+            - "null"
+        system:
+          type: string
+        tools:
+          type: array
+          items:
+            type: object
+            propertyNames:
+              type: string
+            additionalProperties: {}
+        messages:
+          type: array
+          items:
+            type: object
+            propertyNames:
+              type: string
+            additionalProperties: {}
+      required:
+        - model
+        - system
+        - tools
+        - messages
+      additionalProperties: false
     Run:
       type: object
       properties:
@@ -967,7 +1054,8 @@ components:
           type:
             - string
             - "null"
-        output: {}
+        output:
+          description: The last message as JSON, under an output_schema
         files:
           type: array
           items:
@@ -1171,6 +1259,18 @@ components:
                         instructions:
                           type: string
                           maxLength: 1000000
+                        style:
+                          type: string
+                          maxLength: 100000
+                          description: Its tone
+                        mode:
+                          type: string
+                          enum:
+                            - agent
+                            - worker
+                            - planner
+                            - reviewer
+                          description: A planner or reviewer cannot change the workspace
                         settings:
                           type: object
                           properties:
@@ -1204,6 +1304,7 @@ components:
                               - grep
                               - glob
                               - fetch
+                              - todo
                           description: "Default: bash, read, write, edit, grep and glob"
                         client_tools:
                           maxItems: 128
@@ -1403,6 +1504,30 @@ components:
                             required:
                               - name
                             additionalProperties: false
+                        skills:
+                          maxItems: 100
+                          type: array
+                          items:
+                            type: string
+                            pattern: ^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$
+                        memory:
+                          type: boolean
+                        compaction:
+                          type: object
+                          properties:
+                            threshold_tokens:
+                              anyOf:
+                                - type: integer
+                                  minimum: 1000
+                                  maximum: 9007199254740991
+                                - type: "null"
+                              description: "Default: nine tenths of what the model's window leaves for input"
+                            keep_messages:
+                              type: integer
+                              minimum: 1
+                              maximum: 10000
+                              description: Default 10
+                          additionalProperties: false
                         sandbox:
                           type: object
                           properties:
@@ -1464,6 +1589,14 @@ components:
                                 - type: "null"
                               description: Without the time spent waiting for answers
                           additionalProperties: false
+                        output_schema:
+                          anyOf:
+                            - type: object
+                              propertyNames:
+                                type: string
+                              additionalProperties: {}
+                            - type: "null"
+                          description: A JSON Schema that the last message must fit
                       additionalProperties: false
                   required:
                     - id
@@ -1573,6 +1706,18 @@ components:
                         instructions:
                           type: string
                           maxLength: 1000000
+                        style:
+                          type: string
+                          maxLength: 100000
+                          description: Its tone
+                        mode:
+                          type: string
+                          enum:
+                            - agent
+                            - worker
+                            - planner
+                            - reviewer
+                          description: A planner or reviewer cannot change the workspace
                         settings:
                           type: object
                           properties:
@@ -1606,6 +1751,7 @@ components:
                               - grep
                               - glob
                               - fetch
+                              - todo
                           description: "Default: bash, read, write, edit, grep and glob"
                         client_tools:
                           maxItems: 128
@@ -1805,6 +1951,30 @@ components:
                             required:
                               - name
                             additionalProperties: false
+                        skills:
+                          maxItems: 100
+                          type: array
+                          items:
+                            type: string
+                            pattern: ^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$
+                        memory:
+                          type: boolean
+                        compaction:
+                          type: object
+                          properties:
+                            threshold_tokens:
+                              anyOf:
+                                - type: integer
+                                  minimum: 1000
+                                  maximum: 9007199254740991
+                                - type: "null"
+                              description: "Default: nine tenths of what the model's window leaves for input"
+                            keep_messages:
+                              type: integer
+                              minimum: 1
+                              maximum: 10000
+                              description: Default 10
+                          additionalProperties: false
                         sandbox:
                           type: object
                           properties:
@@ -1866,6 +2036,14 @@ components:
                                 - type: "null"
                               description: Without the time spent waiting for answers
                           additionalProperties: false
+                        output_schema:
+                          anyOf:
+                            - type: object
+                              propertyNames:
+                                type: string
+                              additionalProperties: {}
+                            - type: "null"
+                          description: A JSON Schema that the last message must fit
                       additionalProperties: false
                   required:
                     - id
@@ -2017,6 +2195,9 @@ components:
                             description: Our own words to the model, and no part of the tool's output
                             type: boolean
                             const: true
+                          pin:
+                            description: The latest text with this name survives compaction
+                            type: string
                         required:
                           - type
                           - text
@@ -2144,6 +2325,9 @@ components:
                             description: Our own words to the model, and no part of the tool's output
                             type: boolean
                             const: true
+                          pin:
+                            description: The latest text with this name survives compaction
+                            type: string
                         required:
                           - type
                           - text
@@ -2266,6 +2450,7 @@ components:
                     - error
                 output_text:
                   type: string
+                output: {}
                 usage:
                   $ref: "#/components/schemas/Usage"
                 error:
@@ -2529,6 +2714,9 @@ components:
                             description: Our own words to the model, and no part of the tool's output
                             type: boolean
                             const: true
+                          pin:
+                            description: The latest text with this name survives compaction
+                            type: string
                         required:
                           - type
                           - text
@@ -2652,6 +2840,11 @@ components:
                     message:
                       type: string
                     retry_after_ms:
+                      type: integer
+                      minimum: 0
+                      maximum: 9007199254740991
+                    window:
+                      description: The true size of the context window, where an overflow names it
                       type: integer
                       minimum: 0
                       maximum: 9007199254740991
@@ -2807,6 +3000,9 @@ components:
                             description: Our own words to the model, and no part of the tool's output
                             type: boolean
                             const: true
+                          pin:
+                            description: The latest text with this name survives compaction
+                            type: string
                         required:
                           - type
                           - text
@@ -3189,6 +3385,11 @@ components:
                       type: integer
                       minimum: 0
                       maximum: 9007199254740991
+                    window:
+                      description: The true size of the context window, where an overflow names it
+                      type: integer
+                      minimum: 0
+                      maximum: 9007199254740991
                   required:
                     - code
                     - message
@@ -3338,6 +3539,322 @@ components:
                       - parameters
                       - effect
                     additionalProperties: false
+                recalled:
+                  type: string
+                  description: What the model is shown with the run's input
+              additionalProperties: false
+          required:
+            - seq
+            - type
+            - run_id
+            - at
+            - data
+          additionalProperties: false
+        - type: object
+          properties:
+            seq:
+              type: integer
+              minimum: 1
+              maximum: 2147483647
+            type:
+              type: string
+              const: compaction_requested
+            run_id:
+              anyOf:
+                - type: string
+                  pattern: ^run_[0-9a-z]{26}$
+                - type: "null"
+            at:
+              type: string
+              format: date-time
+              pattern: ^(?:(?:\d\d[2468][048]|\d\d[13579][26]|\d\d0[48]|[02468][048]00|[13579][26]00)-02-29|\d{4}-(?:(?:0[13578]|1[02])-(?:0[1-9]|[12]\d|3[01])|(?:0[469]|11)-(?:0[1-9]|[12]\d|30)|(?:02)-(?:0[1-9]|1\d|2[0-8])))T(?:(?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d(?:\.\d+)?(?:Z))$
+            data:
+              type: object
+              properties: {}
+              additionalProperties: false
+          required:
+            - seq
+            - type
+            - run_id
+            - at
+            - data
+          additionalProperties: false
+        - type: object
+          properties:
+            seq:
+              type: integer
+              minimum: 1
+              maximum: 2147483647
+            type:
+              type: string
+              const: compaction_finished
+            run_id:
+              anyOf:
+                - type: string
+                  pattern: ^run_[0-9a-z]{26}$
+                - type: "null"
+            at:
+              type: string
+              format: date-time
+              pattern: ^(?:(?:\d\d[2468][048]|\d\d[13579][26]|\d\d0[48]|[02468][048]00|[13579][26]00)-02-29|\d{4}-(?:(?:0[13578]|1[02])-(?:0[1-9]|[12]\d|3[01])|(?:0[469]|11)-(?:0[1-9]|[12]\d|30)|(?:02)-(?:0[1-9]|1\d|2[0-8])))T(?:(?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d(?:\.\d+)?(?:Z))$
+            data:
+              type: object
+              properties: {}
+              additionalProperties: false
+              description: The request has been dealt with, whether or not anything was compacted
+          required:
+            - seq
+            - type
+            - run_id
+            - at
+            - data
+          additionalProperties: false
+        - type: object
+          properties:
+            seq:
+              type: integer
+              minimum: 1
+              maximum: 2147483647
+            type:
+              type: string
+              const: context_compacted
+            run_id:
+              anyOf:
+                - type: string
+                  pattern: ^run_[0-9a-z]{26}$
+                - type: "null"
+            at:
+              type: string
+              format: date-time
+              pattern: ^(?:(?:\d\d[2468][048]|\d\d[13579][26]|\d\d0[48]|[02468][048]00|[13579][26]00)-02-29|\d{4}-(?:(?:0[13578]|1[02])-(?:0[1-9]|[12]\d|3[01])|(?:0[469]|11)-(?:0[1-9]|[12]\d|30)|(?:02)-(?:0[1-9]|1\d|2[0-8])))T(?:(?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d(?:\.\d+)?(?:Z))$
+            data:
+              type: object
+              properties:
+                strategy:
+                  type: string
+                  enum:
+                    - spill
+                    - micro
+                    - snip
+                    - summary
+                tokens_before:
+                  type: integer
+                  minimum: 0
+                  maximum: 9007199254740991
+                tokens_after:
+                  type: integer
+                  minimum: 0
+                  maximum: 9007199254740991
+                results:
+                  description: What stands for the results of these calls
+                  type: object
+                  propertyNames:
+                    type: string
+                  additionalProperties:
+                    type: string
+                removed:
+                  description: The messages that the model no longer sees, with their results
+                  type: array
+                  items:
+                    type: integer
+                    minimum: 1
+                    maximum: 2147483647
+                note:
+                  description: What stands for all that has been removed so far
+                  type: string
+                summary:
+                  type: string
+                window:
+                  description: What an overflow has shown of the true window
+                  type: object
+                  properties:
+                    model:
+                      type: string
+                    tokens:
+                      type: integer
+                      minimum: 0
+                      maximum: 9007199254740991
+                  required:
+                    - model
+                    - tokens
+                  additionalProperties: false
+              required:
+                - strategy
+                - tokens_before
+                - tokens_after
+              additionalProperties: false
+          required:
+            - seq
+            - type
+            - run_id
+            - at
+            - data
+          additionalProperties: false
+        - type: object
+          properties:
+            seq:
+              type: integer
+              minimum: 1
+              maximum: 2147483647
+            type:
+              type: string
+              const: files_attached
+            run_id:
+              anyOf:
+                - type: string
+                  pattern: ^run_[0-9a-z]{26}$
+                - type: "null"
+            at:
+              type: string
+              format: date-time
+              pattern: ^(?:(?:\d\d[2468][048]|\d\d[13579][26]|\d\d0[48]|[02468][048]00|[13579][26]00)-02-29|\d{4}-(?:(?:0[13578]|1[02])-(?:0[1-9]|[12]\d|3[01])|(?:0[469]|11)-(?:0[1-9]|[12]\d|30)|(?:02)-(?:0[1-9]|1\d|2[0-8])))T(?:(?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d(?:\.\d+)?(?:Z))$
+            data:
+              type: object
+              properties:
+                files:
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      path:
+                        type: string
+                        description: Relative to /context
+                      blob_id:
+                        type: string
+                        pattern: ^blb_[0-9a-f]{40}$
+                    required:
+                      - path
+                      - blob_id
+                    additionalProperties: false
+              required:
+                - files
+              additionalProperties: false
+          required:
+            - seq
+            - type
+            - run_id
+            - at
+            - data
+          additionalProperties: false
+        - type: object
+          properties:
+            seq:
+              type: integer
+              minimum: 1
+              maximum: 2147483647
+            type:
+              type: string
+              const: model_called
+            run_id:
+              anyOf:
+                - type: string
+                  pattern: ^run_[0-9a-z]{26}$
+                - type: "null"
+            at:
+              type: string
+              format: date-time
+              pattern: ^(?:(?:\d\d[2468][048]|\d\d[13579][26]|\d\d0[48]|[02468][048]00|[13579][26]00)-02-29|\d{4}-(?:(?:0[13578]|1[02])-(?:0[1-9]|[12]\d|3[01])|(?:0[469]|11)-(?:0[1-9]|[12]\d|30)|(?:02)-(?:0[1-9]|1\d|2[0-8])))T(?:(?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d(?:\.\d+)?(?:Z))$
+            data:
+              type: object
+              properties:
+                purpose:
+                  type: string
+                  enum:
+                    - summary
+                    - embedding
+                model:
+                  type: string
+                usage:
+                  $ref: "#/components/schemas/Usage"
+              required:
+                - purpose
+                - model
+                - usage
+              additionalProperties: false
+              description: A call outside a turn
+          required:
+            - seq
+            - type
+            - run_id
+            - at
+            - data
+          additionalProperties: false
+        - type: object
+          properties:
+            seq:
+              type: integer
+              minimum: 1
+              maximum: 2147483647
+            type:
+              type: string
+              const: output_rejected
+            run_id:
+              anyOf:
+                - type: string
+                  pattern: ^run_[0-9a-z]{26}$
+                - type: "null"
+            at:
+              type: string
+              format: date-time
+              pattern: ^(?:(?:\d\d[2468][048]|\d\d[13579][26]|\d\d0[48]|[02468][048]00|[13579][26]00)-02-29|\d{4}-(?:(?:0[13578]|1[02])-(?:0[1-9]|[12]\d|3[01])|(?:0[469]|11)-(?:0[1-9]|[12]\d|30)|(?:02)-(?:0[1-9]|1\d|2[0-8])))T(?:(?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d(?:\.\d+)?(?:Z))$
+            data:
+              type: object
+              properties:
+                reason:
+                  type: string
+                  description: As the model is told it
+              required:
+                - reason
+              additionalProperties: false
+          required:
+            - seq
+            - type
+            - run_id
+            - at
+            - data
+          additionalProperties: false
+        - type: object
+          properties:
+            seq:
+              type: integer
+              minimum: 1
+              maximum: 2147483647
+            type:
+              type: string
+              const: todos_updated
+            run_id:
+              anyOf:
+                - type: string
+                  pattern: ^run_[0-9a-z]{26}$
+                - type: "null"
+            at:
+              type: string
+              format: date-time
+              pattern: ^(?:(?:\d\d[2468][048]|\d\d[13579][26]|\d\d0[48]|[02468][048]00|[13579][26]00)-02-29|\d{4}-(?:(?:0[13578]|1[02])-(?:0[1-9]|[12]\d|3[01])|(?:0[469]|11)-(?:0[1-9]|[12]\d|30)|(?:02)-(?:0[1-9]|1\d|2[0-8])))T(?:(?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d(?:\.\d+)?(?:Z))$
+            data:
+              type: object
+              properties:
+                items:
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      text:
+                        type: string
+                        minLength: 1
+                        maxLength: 500
+                      status:
+                        type: string
+                        enum:
+                          - pending
+                          - active
+                          - done
+                    required:
+                      - text
+                      - status
+                    additionalProperties: false
+              required:
+                - items
               additionalProperties: false
           required:
             - seq
@@ -3452,6 +3969,74 @@ components:
         - name
         - user
         - updated_at
+      additionalProperties: false
+    Skill:
+      type: object
+      properties:
+        name:
+          type: string
+        description:
+          type: string
+        paths:
+          type: array
+          items:
+            type: string
+          description: If any, the model hears of it once such a file is touched
+        warnings:
+          type: array
+          items:
+            type: string
+      required:
+        - name
+        - description
+        - paths
+        - warnings
+      additionalProperties: false
+    Memory:
+      type: object
+      properties:
+        id:
+          type: string
+        text:
+          type: string
+        user:
+          type:
+            - string
+            - "null"
+        agent:
+          type:
+            - string
+            - "null"
+        created_at:
+          type: string
+          format: date-time
+          pattern: ^(?:(?:\d\d[2468][048]|\d\d[13579][26]|\d\d0[48]|[02468][048]00|[13579][26]00)-02-29|\d{4}-(?:(?:0[13578]|1[02])-(?:0[1-9]|[12]\d|3[01])|(?:0[469]|11)-(?:0[1-9]|[12]\d|30)|(?:02)-(?:0[1-9]|1\d|2[0-8])))T(?:(?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d(?:\.\d+)?(?:Z))$
+      required:
+        - id
+        - text
+        - user
+        - agent
+        - created_at
+      additionalProperties: false
+    Settings:
+      type: object
+      properties:
+        rules:
+          anyOf:
+            - type: string
+              maxLength: 100000
+            - type: "null"
+          description: Text for every agent's prompt
+        default_model:
+          anyOf:
+            - type: string
+              minLength: 1
+              maxLength: 300
+              description: "`provider/id`, as listed by GET /v1/models"
+            - type: "null"
+      required:
+        - rules
+        - default_model
       additionalProperties: false
 paths:
   /healthz:
@@ -3992,6 +4577,8 @@ paths:
                       type: boolean
                     cache_control:
                       type: boolean
+                    structured_output:
+                      type: boolean
                     thinking:
                       type: string
                       enum:
@@ -4066,6 +4653,8 @@ paths:
                           temperature:
                             type: boolean
                           cache_control:
+                            type: boolean
+                          structured_output:
                             type: boolean
                           thinking:
                             type: string
@@ -4267,6 +4856,18 @@ paths:
                 instructions:
                   type: string
                   maxLength: 1000000
+                style:
+                  type: string
+                  maxLength: 100000
+                  description: Its tone
+                mode:
+                  type: string
+                  enum:
+                    - agent
+                    - worker
+                    - planner
+                    - reviewer
+                  description: A planner or reviewer cannot change the workspace
                 settings:
                   type: object
                   properties:
@@ -4300,6 +4901,7 @@ paths:
                       - grep
                       - glob
                       - fetch
+                      - todo
                   description: "Default: bash, read, write, edit, grep and glob"
                 client_tools:
                   maxItems: 128
@@ -4499,6 +5101,30 @@ paths:
                     required:
                       - name
                     additionalProperties: false
+                skills:
+                  maxItems: 100
+                  type: array
+                  items:
+                    type: string
+                    pattern: ^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$
+                memory:
+                  type: boolean
+                compaction:
+                  type: object
+                  properties:
+                    threshold_tokens:
+                      anyOf:
+                        - type: integer
+                          minimum: 1000
+                          maximum: 9007199254740991
+                        - type: "null"
+                      description: "Default: nine tenths of what the model's window leaves for input"
+                    keep_messages:
+                      type: integer
+                      minimum: 1
+                      maximum: 10000
+                      description: Default 10
+                  additionalProperties: false
                 sandbox:
                   type: object
                   properties:
@@ -4560,6 +5186,14 @@ paths:
                         - type: "null"
                       description: Without the time spent waiting for answers
                   additionalProperties: false
+                output_schema:
+                  anyOf:
+                    - type: object
+                      propertyNames:
+                        type: string
+                      additionalProperties: {}
+                    - type: "null"
+                  description: A JSON Schema that the last message must fit
               required:
                 - name
               additionalProperties: false
@@ -4705,6 +5339,18 @@ paths:
                 instructions:
                   type: string
                   maxLength: 1000000
+                style:
+                  type: string
+                  maxLength: 100000
+                  description: Its tone
+                mode:
+                  type: string
+                  enum:
+                    - agent
+                    - worker
+                    - planner
+                    - reviewer
+                  description: A planner or reviewer cannot change the workspace
                 settings:
                   type: object
                   properties:
@@ -4738,6 +5384,7 @@ paths:
                       - grep
                       - glob
                       - fetch
+                      - todo
                   description: "Default: bash, read, write, edit, grep and glob"
                 client_tools:
                   maxItems: 128
@@ -4937,6 +5584,30 @@ paths:
                     required:
                       - name
                     additionalProperties: false
+                skills:
+                  maxItems: 100
+                  type: array
+                  items:
+                    type: string
+                    pattern: ^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$
+                memory:
+                  type: boolean
+                compaction:
+                  type: object
+                  properties:
+                    threshold_tokens:
+                      anyOf:
+                        - type: integer
+                          minimum: 1000
+                          maximum: 9007199254740991
+                        - type: "null"
+                      description: "Default: nine tenths of what the model's window leaves for input"
+                    keep_messages:
+                      type: integer
+                      minimum: 1
+                      maximum: 10000
+                      description: Default 10
+                  additionalProperties: false
                 sandbox:
                   type: object
                   properties:
@@ -4998,6 +5669,14 @@ paths:
                         - type: "null"
                       description: Without the time spent waiting for answers
                   additionalProperties: false
+                output_schema:
+                  anyOf:
+                    - type: object
+                      propertyNames:
+                        type: string
+                      additionalProperties: {}
+                    - type: "null"
+                  description: A JSON Schema that the last message must fit
               additionalProperties: false
       parameters:
         - schema:
@@ -5187,6 +5866,18 @@ paths:
                         instructions:
                           type: string
                           maxLength: 1000000
+                        style:
+                          type: string
+                          maxLength: 100000
+                          description: Its tone
+                        mode:
+                          type: string
+                          enum:
+                            - agent
+                            - worker
+                            - planner
+                            - reviewer
+                          description: A planner or reviewer cannot change the workspace
                         settings:
                           type: object
                           properties:
@@ -5220,6 +5911,7 @@ paths:
                               - grep
                               - glob
                               - fetch
+                              - todo
                           description: "Default: bash, read, write, edit, grep and glob"
                         client_tools:
                           maxItems: 128
@@ -5419,6 +6111,30 @@ paths:
                             required:
                               - name
                             additionalProperties: false
+                        skills:
+                          maxItems: 100
+                          type: array
+                          items:
+                            type: string
+                            pattern: ^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$
+                        memory:
+                          type: boolean
+                        compaction:
+                          type: object
+                          properties:
+                            threshold_tokens:
+                              anyOf:
+                                - type: integer
+                                  minimum: 1000
+                                  maximum: 9007199254740991
+                                - type: "null"
+                              description: "Default: nine tenths of what the model's window leaves for input"
+                            keep_messages:
+                              type: integer
+                              minimum: 1
+                              maximum: 10000
+                              description: Default 10
+                          additionalProperties: false
                         sandbox:
                           type: object
                           properties:
@@ -5480,6 +6196,14 @@ paths:
                                 - type: "null"
                               description: Without the time spent waiting for answers
                           additionalProperties: false
+                        output_schema:
+                          anyOf:
+                            - type: object
+                              propertyNames:
+                                type: string
+                              additionalProperties: {}
+                            - type: "null"
+                          description: A JSON Schema that the last message must fit
                       additionalProperties: false
                   description: An agent's id or name, or an inline agent
                 title:
@@ -5683,6 +6407,18 @@ paths:
                         instructions:
                           type: string
                           maxLength: 1000000
+                        style:
+                          type: string
+                          maxLength: 100000
+                          description: Its tone
+                        mode:
+                          type: string
+                          enum:
+                            - agent
+                            - worker
+                            - planner
+                            - reviewer
+                          description: A planner or reviewer cannot change the workspace
                         settings:
                           type: object
                           properties:
@@ -5716,6 +6452,7 @@ paths:
                               - grep
                               - glob
                               - fetch
+                              - todo
                           description: "Default: bash, read, write, edit, grep and glob"
                         client_tools:
                           maxItems: 128
@@ -5915,6 +6652,30 @@ paths:
                             required:
                               - name
                             additionalProperties: false
+                        skills:
+                          maxItems: 100
+                          type: array
+                          items:
+                            type: string
+                            pattern: ^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$
+                        memory:
+                          type: boolean
+                        compaction:
+                          type: object
+                          properties:
+                            threshold_tokens:
+                              anyOf:
+                                - type: integer
+                                  minimum: 1000
+                                  maximum: 9007199254740991
+                                - type: "null"
+                              description: "Default: nine tenths of what the model's window leaves for input"
+                            keep_messages:
+                              type: integer
+                              minimum: 1
+                              maximum: 10000
+                              description: Default 10
+                          additionalProperties: false
                         sandbox:
                           type: object
                           properties:
@@ -5976,6 +6737,14 @@ paths:
                                 - type: "null"
                               description: Without the time spent waiting for answers
                           additionalProperties: false
+                        output_schema:
+                          anyOf:
+                            - type: object
+                              propertyNames:
+                                type: string
+                              additionalProperties: {}
+                            - type: "null"
+                          description: A JSON Schema that the last message must fit
                       additionalProperties: false
                   description: An agent's id or name, or an inline agent
                 title:
@@ -6104,6 +6873,82 @@ paths:
             application/json:
               schema:
                 $ref: "#/components/schemas/Error"
+  /v1/sessions/{id}/context:
+    get:
+      summary: Get what the model saw, rebuilt from the log
+      tags:
+        - sessions
+      parameters:
+        - schema:
+            type: integer
+            minimum: 1
+            maximum: 2147483647
+          in: query
+          name: at
+          required: false
+          description: "The seq of a turn_start, or of a message_start for a retry. Default: the end"
+        - schema:
+            type: string
+          in: path
+          name: id
+          required: true
+      responses:
+        "200":
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Context"
+        4XX:
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Error"
+        5XX:
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Error"
+  /v1/sessions/{id}/compact:
+    post:
+      summary: Compact the conversation, now or before its next turn
+      tags:
+        - sessions
+      requestBody:
+        required: false
+        content:
+          application/json:
+            schema:
+              type: object
+              properties: {}
+              additionalProperties: false
+      parameters:
+        - schema:
+            type: string
+          in: path
+          name: id
+          required: true
+      responses:
+        "202":
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Session"
+        4XX:
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Error"
+        5XX:
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Error"
   /v1/sessions/{id}/blobs/{blob}:
     get:
       summary: Get an image or file that an event names
@@ -6185,6 +7030,18 @@ paths:
                         instructions:
                           type: string
                           maxLength: 1000000
+                        style:
+                          type: string
+                          maxLength: 100000
+                          description: Its tone
+                        mode:
+                          type: string
+                          enum:
+                            - agent
+                            - worker
+                            - planner
+                            - reviewer
+                          description: A planner or reviewer cannot change the workspace
                         settings:
                           type: object
                           properties:
@@ -6218,6 +7075,7 @@ paths:
                               - grep
                               - glob
                               - fetch
+                              - todo
                           description: "Default: bash, read, write, edit, grep and glob"
                         client_tools:
                           maxItems: 128
@@ -6417,6 +7275,30 @@ paths:
                             required:
                               - name
                             additionalProperties: false
+                        skills:
+                          maxItems: 100
+                          type: array
+                          items:
+                            type: string
+                            pattern: ^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$
+                        memory:
+                          type: boolean
+                        compaction:
+                          type: object
+                          properties:
+                            threshold_tokens:
+                              anyOf:
+                                - type: integer
+                                  minimum: 1000
+                                  maximum: 9007199254740991
+                                - type: "null"
+                              description: "Default: nine tenths of what the model's window leaves for input"
+                            keep_messages:
+                              type: integer
+                              minimum: 1
+                              maximum: 10000
+                              description: Default 10
+                          additionalProperties: false
                         sandbox:
                           type: object
                           properties:
@@ -6478,6 +7360,14 @@ paths:
                                 - type: "null"
                               description: Without the time spent waiting for answers
                           additionalProperties: false
+                        output_schema:
+                          anyOf:
+                            - type: object
+                              propertyNames:
+                                type: string
+                              additionalProperties: {}
+                            - type: "null"
+                          description: A JSON Schema that the last message must fit
                       additionalProperties: false
                   description: An agent's id or name, or an inline agent
               additionalProperties: false
@@ -7730,6 +8620,543 @@ paths:
                 required:
                   - secret
                 additionalProperties: false
+        4XX:
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Error"
+        5XX:
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Error"
+  /v1/skills:
+    post:
+      summary: Add a skill
+      tags:
+        - skills
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                files:
+                  type: object
+                  propertyNames:
+                    type: string
+                  additionalProperties:
+                    type: string
+                  description: Text by path. One is SKILL.md
+                name:
+                  description: "Default: the one in SKILL.md"
+                  type: string
+                  pattern: ^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$
+              required:
+                - files
+              additionalProperties: false
+      parameters:
+        - schema:
+            type: string
+            minLength: 1
+            maxLength: 255
+          in: header
+          name: idempotency-key
+          required: false
+          description: For a day, the same key and body give the same object
+      responses:
+        "201":
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Skill"
+        4XX:
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Error"
+        5XX:
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Error"
+    get:
+      summary: List skills
+      tags:
+        - skills
+      parameters:
+        - schema:
+            type: integer
+            minimum: 1
+            maximum: 1000
+          in: query
+          name: limit
+          required: false
+        - schema:
+            type: string
+            pattern: ^[\w-]{1,8192}$
+          in: query
+          name: cursor
+          required: false
+      responses:
+        "200":
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  data:
+                    type: array
+                    items:
+                      $ref: "#/components/schemas/Skill"
+                  next_cursor:
+                    type:
+                      - string
+                      - "null"
+                required:
+                  - data
+                  - next_cursor
+                additionalProperties: false
+        4XX:
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Error"
+        5XX:
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Error"
+  /v1/skills/{name}:
+    get:
+      summary: Get a skill with its files
+      tags:
+        - skills
+      parameters:
+        - schema:
+            type: string
+          in: path
+          name: name
+          required: true
+      responses:
+        "200":
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  name:
+                    type: string
+                  description:
+                    type: string
+                  paths:
+                    type: array
+                    items:
+                      type: string
+                    description: If any, the model hears of it once such a file is touched
+                  warnings:
+                    type: array
+                    items:
+                      type: string
+                  files:
+                    type: object
+                    propertyNames:
+                      type: string
+                    additionalProperties:
+                      type: string
+                required:
+                  - name
+                  - description
+                  - paths
+                  - warnings
+                  - files
+                additionalProperties: false
+        4XX:
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Error"
+        5XX:
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Error"
+    put:
+      summary: Replace a skill's files
+      tags:
+        - skills
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                files:
+                  type: object
+                  propertyNames:
+                    type: string
+                  additionalProperties:
+                    type: string
+                  description: Text by path. One is SKILL.md
+              required:
+                - files
+              additionalProperties: false
+      parameters:
+        - schema:
+            type: string
+          in: path
+          name: name
+          required: true
+      responses:
+        "200":
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Skill"
+        4XX:
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Error"
+        5XX:
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Error"
+    delete:
+      summary: Delete a skill
+      tags:
+        - skills
+      parameters:
+        - schema:
+            type: string
+          in: path
+          name: name
+          required: true
+      responses:
+        "204":
+          description: Done
+        4XX:
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Error"
+        5XX:
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Error"
+  /v1/sessions/{id}/skills:
+    get:
+      summary: List the skills that a session's agent can load
+      tags:
+        - skills
+      parameters:
+        - schema:
+            type: integer
+            minimum: 1
+            maximum: 1000
+          in: query
+          name: limit
+          required: false
+        - schema:
+            type: string
+            pattern: ^[\w-]{1,8192}$
+          in: query
+          name: cursor
+          required: false
+        - schema:
+            type: string
+          in: path
+          name: id
+          required: true
+      responses:
+        "200":
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  data:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        name:
+                          type: string
+                        description:
+                          type: string
+                        paths:
+                          type: array
+                          items:
+                            type: string
+                          description: If any, the model hears of it once such a file is touched
+                        warnings:
+                          type: array
+                          items:
+                            type: string
+                        source:
+                          type: string
+                          enum:
+                            - tenant
+                            - workspace
+                        path:
+                          description: Of its SKILL.md in the workspace
+                          type: string
+                      required:
+                        - name
+                        - description
+                        - paths
+                        - warnings
+                        - source
+                      additionalProperties: false
+                  next_cursor:
+                    type:
+                      - string
+                      - "null"
+                required:
+                  - data
+                  - next_cursor
+                additionalProperties: false
+        4XX:
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Error"
+        5XX:
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Error"
+  /v1/memories:
+    post:
+      summary: Add a memory for a user or an agent
+      tags:
+        - memories
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                text:
+                  type: string
+                  maxLength: 4000
+                  pattern: \S
+                user:
+                  type: string
+                  minLength: 1
+                  maxLength: 256
+                  description: The end user whom the session is for
+                agent:
+                  type: string
+                  pattern: ^[\w.-]{1,64}$
+              required:
+                - text
+              additionalProperties: false
+      parameters:
+        - schema:
+            type: string
+            minLength: 1
+            maxLength: 255
+          in: header
+          name: idempotency-key
+          required: false
+          description: For a day, the same key and body give the same object
+      responses:
+        "201":
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Memory"
+        4XX:
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Error"
+        5XX:
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Error"
+    get:
+      summary: List or search memories
+      tags:
+        - memories
+      parameters:
+        - schema:
+            type: integer
+            minimum: 1
+            maximum: 1000
+          in: query
+          name: limit
+          required: false
+        - schema:
+            type: string
+            pattern: ^[\w-]{1,8192}$
+          in: query
+          name: cursor
+          required: false
+        - schema:
+            type: string
+            maxLength: 4000
+          in: query
+          name: query
+          required: false
+          description: With it, the best come first. It needs user, agent or both
+        - schema:
+            type: string
+            minLength: 1
+            maxLength: 256
+          in: query
+          name: user
+          required: false
+          description: The end user whom the session is for
+        - schema:
+            type: string
+            pattern: ^[\w.-]{1,64}$
+          in: query
+          name: agent
+          required: false
+      responses:
+        "200":
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  data:
+                    type: array
+                    items:
+                      $ref: "#/components/schemas/Memory"
+                  next_cursor:
+                    type:
+                      - string
+                      - "null"
+                required:
+                  - data
+                  - next_cursor
+                additionalProperties: false
+        4XX:
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Error"
+        5XX:
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Error"
+  /v1/memories/{id}:
+    delete:
+      summary: Delete a memory
+      tags:
+        - memories
+      parameters:
+        - schema:
+            type: string
+          in: path
+          name: id
+          required: true
+      responses:
+        "204":
+          description: Done
+        4XX:
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Error"
+        5XX:
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Error"
+  /v1/settings:
+    get:
+      summary: Get what holds for all your agents
+      tags:
+        - settings
+      responses:
+        "200":
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Settings"
+        4XX:
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Error"
+        5XX:
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Error"
+    patch:
+      summary: Change it
+      tags:
+        - settings
+      requestBody:
+        required: false
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                rules:
+                  anyOf:
+                    - type: string
+                      maxLength: 100000
+                    - type: "null"
+                  description: Text for every agent's prompt
+                default_model:
+                  anyOf:
+                    - type: string
+                      minLength: 1
+                      maxLength: 300
+                      description: "`provider/id`, as listed by GET /v1/models"
+                    - type: "null"
+              additionalProperties: false
+      responses:
+        "200":
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Settings"
         4XX:
           description: Default Response
           content:

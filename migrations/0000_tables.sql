@@ -68,6 +68,19 @@ CREATE TABLE "keys" (
 	CONSTRAINT "keys_hash_unique" UNIQUE("hash")
 );
 --> statement-breakpoint
+CREATE TABLE "memories" (
+	"id" text PRIMARY KEY NOT NULL,
+	"tenant_id" text NOT NULL,
+	"owner" text NOT NULL,
+	"text" text NOT NULL,
+	"hash" text NOT NULL,
+	"terms" "tsvector" NOT NULL,
+	"embedding_model" text,
+	"embedding" real[],
+	"sketch" "bytea",
+	"created_at" timestamp (3) with time zone DEFAULT now() NOT NULL
+);
+--> statement-breakpoint
 CREATE TABLE "providers" (
 	"tenant_id" text NOT NULL,
 	"name" text NOT NULL,
@@ -129,9 +142,26 @@ CREATE TABLE "sessions" (
 	"crashes" integer DEFAULT 0 NOT NULL
 );
 --> statement-breakpoint
+CREATE TABLE "skills" (
+	"tenant_id" text NOT NULL,
+	"name" text NOT NULL,
+	"about" text NOT NULL,
+	"files" text NOT NULL,
+	"created_at" timestamp (3) with time zone DEFAULT now() NOT NULL,
+	CONSTRAINT "skills_tenant_id_name_pk" PRIMARY KEY("tenant_id","name")
+);
+--> statement-breakpoint
+CREATE TABLE "snapshots" (
+	"session_id" text PRIMARY KEY NOT NULL,
+	"seq" integer NOT NULL,
+	"build" text NOT NULL,
+	"state" text NOT NULL
+);
+--> statement-breakpoint
 CREATE TABLE "tenants" (
 	"id" text PRIMARY KEY NOT NULL,
 	"name" text NOT NULL,
+	"settings" text,
 	"created_at" timestamp (3) with time zone DEFAULT now() NOT NULL
 );
 --> statement-breakpoint
@@ -143,8 +173,8 @@ CREATE TABLE "usage" (
 	"cache_write_tokens" bigint DEFAULT 0 NOT NULL,
 	"cost_usd" numeric(24, 12) NOT NULL,
 	"tenant_id" text NOT NULL,
-	"session_id" text NOT NULL,
-	"run_id" text NOT NULL,
+	"session_id" text,
+	"run_id" text,
 	"model" text NOT NULL,
 	"agent" text,
 	"user" text
@@ -153,9 +183,12 @@ CREATE TABLE "usage" (
 ALTER TABLE "agent_versions" ADD CONSTRAINT "agent_versions_agent_id_agents_id_fk" FOREIGN KEY ("agent_id") REFERENCES "public"."agents"("id") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
 ALTER TABLE "agents" ADD CONSTRAINT "agents_tenant_id_tenants_id_fk" FOREIGN KEY ("tenant_id") REFERENCES "public"."tenants"("id") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
 ALTER TABLE "keys" ADD CONSTRAINT "keys_tenant_id_tenants_id_fk" FOREIGN KEY ("tenant_id") REFERENCES "public"."tenants"("id") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
+ALTER TABLE "memories" ADD CONSTRAINT "memories_tenant_id_tenants_id_fk" FOREIGN KEY ("tenant_id") REFERENCES "public"."tenants"("id") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
 ALTER TABLE "providers" ADD CONSTRAINT "providers_tenant_id_tenants_id_fk" FOREIGN KEY ("tenant_id") REFERENCES "public"."tenants"("id") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
 ALTER TABLE "secrets" ADD CONSTRAINT "secrets_tenant_id_tenants_id_fk" FOREIGN KEY ("tenant_id") REFERENCES "public"."tenants"("id") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
 ALTER TABLE "sessions" ADD CONSTRAINT "sessions_tenant_id_tenants_id_fk" FOREIGN KEY ("tenant_id") REFERENCES "public"."tenants"("id") ON DELETE no action ON UPDATE no action;--> statement-breakpoint
+ALTER TABLE "skills" ADD CONSTRAINT "skills_tenant_id_tenants_id_fk" FOREIGN KEY ("tenant_id") REFERENCES "public"."tenants"("id") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
+ALTER TABLE "snapshots" ADD CONSTRAINT "snapshots_session_id_sessions_id_fk" FOREIGN KEY ("session_id") REFERENCES "public"."sessions"("id") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
 CREATE INDEX "actions_inbox" ON "actions" USING btree ("tenant_id","call_id") WHERE "actions"."open";--> statement-breakpoint
 CREATE INDEX "actions_open" ON "actions" USING btree ("session_id","seq") WHERE "actions"."open";--> statement-breakpoint
 CREATE UNIQUE INDEX "agents_by_name" ON "agents" USING btree ("tenant_id","name");--> statement-breakpoint
@@ -163,6 +196,8 @@ CREATE INDEX "blobs_unsure" ON "blobs" USING btree ("unsure_since") WHERE "blobs
 CREATE INDEX "events_to_fold" ON "events" USING btree ("session_id","seq") WHERE not "events"."delta";--> statement-breakpoint
 CREATE INDEX "idempotency_keys_by_age" ON "idempotency_keys" USING btree ("created_at");--> statement-breakpoint
 CREATE INDEX "keys_by_tenant" ON "keys" USING btree ("tenant_id","id");--> statement-breakpoint
+CREATE UNIQUE INDEX "memories_by_owner" ON "memories" USING btree ("tenant_id","owner","hash");--> statement-breakpoint
+CREATE INDEX "memories_by_tenant" ON "memories" USING btree ("tenant_id","id");--> statement-breakpoint
 CREATE INDEX "runs_in_order" ON "runs" USING btree ("session_id","seq");--> statement-breakpoint
 CREATE INDEX "runs_open" ON "runs" USING btree ("session_id","rank") WHERE "runs"."end_seq" is null;--> statement-breakpoint
 CREATE INDEX "runs_cancelling" ON "runs" USING btree ("session_id") WHERE "runs"."cancelling" and "runs"."end_seq" is null;--> statement-breakpoint

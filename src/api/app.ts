@@ -19,10 +19,13 @@ import { agentRoutes } from './routes/agents.js';
 import { eventRoutes } from './routes/events.js';
 import { fileRoutes } from './routes/files.js';
 import { type Health, healthRoutes } from './routes/health.js';
+import { memoryRoutes } from './routes/memories.js';
 import { modelRoutes } from './routes/models.js';
 import { runRoutes } from './routes/runs.js';
 import { secretRoutes } from './routes/secrets.js';
 import { sessionRoutes } from './routes/sessions.js';
+import { settingsRoutes } from './routes/settings.js';
+import { skillRoutes } from './routes/skills.js';
 import { transferRoutes } from './routes/transfers.js';
 import type { App, Routes } from './types.js';
 
@@ -43,6 +46,9 @@ const TENANT_ROUTES: Routes[] = [
   fileRoutes,
   transferRoutes,
   secretRoutes,
+  skillRoutes,
+  memoryRoutes,
+  settingsRoutes,
 ];
 
 /** The HTTP server, not yet listening. */

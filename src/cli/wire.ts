@@ -99,7 +99,7 @@ async function assemble(
   const wake = (session: string): void => jobs.wake(session);
   const deleted = (session: string): void => announce({ session, lastSeq: DELETED });
   const egress = new Egress(settings.REPRISE_ALLOW_PRIVATE);
-  const { capabilities, close: closeCapabilities } = openCapabilities(egress);
+  const { capabilities, close: closeCapabilities } = openCapabilities(store, egress);
   onStop(closeCapabilities);
   const platform = createPlatform({
     store,

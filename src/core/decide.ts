@@ -24,6 +24,7 @@ export type Step =
   | { type: 'record'; events: Draft[] }
   | { type: 'accept_input'; run: RunState; input: PendingInput }
   | { type: 'set_up'; run: RunState; command: string }
+  | { type: 'compact' }
   | { type: 'call_model'; run: RunState }
   | { type: 'run_calls'; run: RunState; calls: CallState[] }
   | { type: 'end_run'; run: RunState; ending: Ending }
@@ -38,7 +39,8 @@ export function decide(state: SessionState, now: number): Step {
   const run = state.active;
   if (!run) {
     const [next] = state.queue;
-    return next ? record(draft('agent_start', next.id, {})) : { type: 'rest', until: null };
+    if (next) return record(draft('agent_start', next.id, {}));
+    return state.context.isCompactionRequested ? { type: 'compact' } : { type: 'rest', until: null };
   }
   if (run.cancelRequested) return end(run, { reason: 'cancelled' });
   if (run.crashes >= MAX_CRASHES) {

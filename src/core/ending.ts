@@ -22,6 +22,7 @@ import { PackReader } from './workspace/packs.js';
 export interface Ending {
   reason: StopReason;
   error?: RunError;
+  output?: unknown;
   /** The run is a copy in a fork: it was not stopped, it only does not go on here. */
   forked?: boolean;
 }
@@ -85,6 +86,7 @@ export function endRun(state: SessionState, run: RunState, ending: Ending, { sai
       status: statusOf(ending.reason),
       stop_reason: ending.reason,
       output_text: outputText,
+      output: ending.output,
       usage: run.usage,
       error: ending.error ?? null,
       files,

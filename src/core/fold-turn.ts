@@ -13,6 +13,7 @@ export function applyToTurn(state: SessionState, run: RunState, turn: TurnState,
   switch (event.type) {
     case 'message_start':
       turn.message = event.data;
+      state.context.model = event.data.model;
       return;
     case 'message_discarded':
       turn.failure = event.data.error ?? null;
@@ -21,11 +22,14 @@ export function applyToTurn(state: SessionState, run: RunState, turn: TurnState,
       turn.failure = null;
       turn.retries = event.data.model ? 0 : turn.retries + 1;
       turn.retryAt = Date.parse(event.at) + event.data.delay_ms;
+      turn.overflow = event.data.error.code === 'context_overflow' && !event.data.model ? event.data.error : null;
       if (event.data.model) run.fallbacks = [...run.fallbacks, event.data.model];
       if (event.data.error.code === 'image_refused') state.imagesRefusedAt = event.seq;
       return;
     case 'message_end': {
-      const { content, model, replay, stop } = event.data;
+      const { content, model, replay, stop, usage } = event.data;
+      if (usage.input_tokens > 0)
+        state.context.anchor = { messages: state.messages.length, tokens: usage.input_tokens };
       state.messages.push({ seq: event.seq, role: 'assistant', content, model, replay });
       turn.answered = true;
       turn.calls = content.flatMap((call) =>
@@ -75,6 +79,11 @@ function applyToCall(state: SessionState, run: RunState, turn: TurnState, open: 
       const { call_id, outcome, content, background } = event.data;
       turn.calls = turn.calls.filter((other) => other !== open);
       state.messages.push({ seq: event.seq, role: 'tool', call_id, outcome, content });
+      for (const block of content) {
+        if (block.type !== 'text' || !block.pin) continue;
+        const others = state.context.pins.filter(({ name }) => name !== block.pin);
+        state.context.pins = [...others, { name: block.pin, text: block.text, call_id, turn: state.context.turns }];
+      }
       if (background !== undefined) state.background = background;
       run.crashes = 0;
     }

@@ -1,6 +1,7 @@
-import { NO_USAGE } from '../protocol/common.js';
+import { addUsage, NO_USAGE } from '../protocol/common.js';
 import { text } from '../protocol/content.js';
 import type { Event, EventOf } from '../protocol/events.js';
+import { applyToContext } from './fold-context.js';
 import { applyToTurn } from './fold-turn.js';
 import { NOTICES } from './notices.js';
 import { EMPTY, effectOf, type RunState, type SessionState } from './state.js';
@@ -21,6 +22,7 @@ export function advance(state: SessionState, events: readonly Event[]): SessionS
   const next: SessionState = {
     ...state,
     messages: [...state.messages],
+    context: { ...state.context },
     active: state.active && copyOf(state.active),
     queue: state.queue.map(copyOf),
   };
@@ -59,6 +61,7 @@ function applyToSession(state: SessionState, event: Event): void {
     case 'session_updated': {
       const { setup } = state.fields.agent.definition.sandbox ?? {};
       state.fields = { ...state.fields, ...event.data };
+      state.areLayersStale = true;
       state.isSetUp &&= setup === state.fields.agent.definition.sandbox?.setup;
       return;
     }
@@ -72,8 +75,11 @@ function applyToSession(state: SessionState, event: Event): void {
       if (state.active?.turns === 0) state.active.baseline = state.checkpoint;
       return;
     case 'context_updated':
-      state.layers = event.data.layers ?? state.layers;
-      state.tools = event.data.tools ?? state.tools;
+    case 'context_compacted':
+    case 'files_attached':
+    case 'compaction_requested':
+    case 'compaction_finished':
+      applyToContext(state, event);
       return;
     case 'network_request':
       // From here on a command may have acted outside, so it must not run again.
@@ -119,6 +125,7 @@ function receive(state: SessionState, { run_id, data }: EventOf<'input_received'
     fallbacks: [],
     clockStart: 0,
     waitingSince: null,
+    corrections: 0,
     verdicts: [],
     warnings: [],
     fate: null,
@@ -143,6 +150,7 @@ function applyToRun(state: SessionState, run: RunState, event: Event): void {
       state.queue = state.queue.filter((queued) => queued !== run);
       state.active = run;
       run.baseline = state.checkpoint;
+      state.areLayersStale = true;
       run.clockStart = Date.parse(event.at);
       return;
     case 'agent_end':
@@ -154,7 +162,7 @@ function applyToRun(state: SessionState, run: RunState, event: Event): void {
       if (!input) return;
       run.inputs = run.inputs.filter((other) => other !== input);
       run.stop = null;
-      state.messages.push({ seq: event.seq, role: 'user', content: event.data.content ?? input.content });
+      state.messages.push({ seq: event.seq, role: 'user', content: event.data.content ?? input.content, run: run.id });
       return;
     }
     case 'cancel_requested':
@@ -162,6 +170,14 @@ function applyToRun(state: SessionState, run: RunState, event: Event): void {
       return;
     case 'hook_result':
       applyVerdict(state, run, event);
+      return;
+    case 'model_called':
+      run.usage = addUsage(run.usage, event.data.usage);
+      return;
+    case 'output_rejected':
+      state.messages.push({ seq: event.seq, role: 'user', content: [text(event.data.reason)] });
+      run.corrections++;
+      run.stop = null;
       return;
     case 'warning':
       run.warnings = [...run.warnings, event.data.message];
@@ -180,7 +196,19 @@ function applyToRun(state: SessionState, run: RunState, event: Event): void {
       if (run !== state.active || run.turn) return;
       run.turns++;
       run.verdicts = [];
-      run.turn = { usage: NO_USAGE, message: null, failure: null, retries: 0, retryAt: 0, answered: false, calls: [] };
+      state.context.turns++;
+      state.context.model = event.data.model;
+      state.areLayersStale = false;
+      run.turn = {
+        usage: NO_USAGE,
+        message: null,
+        failure: null,
+        overflow: null,
+        retries: 0,
+        retryAt: 0,
+        answered: false,
+        calls: [],
+      };
       return;
     case 'turn_end':
       if (run.turn?.calls.length === 0) run.turn = null;
@@ -192,7 +220,7 @@ function applyToRun(state: SessionState, run: RunState, event: Event): void {
 
 function applyVerdict(state: SessionState, run: RunState, { seq, data }: EventOf<'hook_result'>): void {
   const say = (words = ''): void => {
-    state.messages.push({ seq, role: 'user', content: [text(words)], fromHook: true });
+    state.messages.push({ seq, role: 'user', content: [text(words)] });
   };
   run.verdicts = [...run.verdicts, data];
   if (data.hook === 'before_model' && data.inject_text) say(data.inject_text);

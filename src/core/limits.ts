@@ -35,7 +35,7 @@ export function repeatsIn(messages: readonly Entry[]): number {
   const results = new Map<string, unknown>();
   for (let i = messages.length - 1; i >= 0 && count < REPEATS_BEFORE_STOP; i--) {
     const entry = messages[i] as Entry;
-    if (entry.role === 'user' && !entry.fromHook) break;
+    if (entry.run) break;
     if (entry.role === 'tool')
       results.set(
         entry.call_id,

@@ -18,12 +18,23 @@ export function planRetry(
   const fallback = agentOf(state).fallback_models?.[run.fallbacks.length];
   const allowed = fallback ? RETRIES_BEFORE_FALLBACK : RETRIES;
   const asked = error.retry_after_ms ?? 0;
-  if (error.code === 'image_refused' && attempt <= RETRIES) return { attempt, delay_ms: 0, error };
+  // These are cured by changing the request.
+  if ((error.code === 'image_refused' || error.code === 'context_overflow') && attempt <= RETRIES)
+    return { attempt, delay_ms: 0, error };
   if (PASSING.includes(error.code) && attempt <= allowed && asked <= LONGEST_DELAY_MS) {
     const backoff = (error.retry_after_ms ?? FIRST_DELAY_MS * 2 ** retries) * (1 + jitterOf(run.id) / 4);
     return { attempt, delay_ms: Math.round(backoff), error };
   }
-  return fallback ? { attempt, delay_ms: 0, error, model: fallback } : undefined;
+  return planFallback(state, run, error);
+}
+
+export function planFallback(
+  state: SessionState,
+  run: RunState,
+  error: ModelFailure,
+): DataOf<'retry_scheduled'> | undefined {
+  const model = agentOf(state).fallback_models?.[run.fallbacks.length];
+  return model ? { attempt: (run.turn?.retries ?? 0) + 1, delay_ms: 0, error, model } : undefined;
 }
 
 /** From 0 to 1. The random tail of the run's id spreads retries out and keeps the decision pure. */

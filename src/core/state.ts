@@ -13,15 +13,20 @@ import type {
   Stop,
   ToolSpec,
 } from '../protocol/events.js';
-import type { Checkpoint } from '../protocol/files.js';
+import type { Attachment, Checkpoint } from '../protocol/files.js';
 import type { RunError, RunOverrides, StopReason } from '../protocol/runs.js';
 
 /** All that follows from a session's log. Plain data. */
 export interface SessionState {
   seq: number;
   fields: SessionFields;
+  /** As the model sees them, after compaction. */
   messages: Entry[];
+  context: ContextState;
   layers: PromptLayer[];
+  /** The layers are asked for again before the next turn. Otherwise they stand, which keeps the prompt cached. */
+  areLayersStale: boolean;
+  attached: Attachment[];
   tools: ToolSpec[];
   checkpoint: Checkpoint;
   /** The sandbox in which a command left processes running. */
@@ -37,7 +42,32 @@ export interface SessionState {
 }
 
 /** A message of the conversation. A model's own carries what is needed to hand it back. */
-export type Entry = Message & { model?: string; replay?: Replay; fromHook?: boolean };
+export type Entry = Message & {
+  model?: string;
+  replay?: Replay;
+  /** Set on an input: the run that it belongs to. Other `user` messages are a hook's or our own. */
+  run?: string;
+  recalled?: string;
+  /** It stands for what compaction has removed. */
+  isNote?: boolean;
+};
+
+/** What is known of the conversation's size, and of what compaction must keep. */
+export interface ContextState {
+  /** Of the last attempt. */
+  model: string | null;
+  /** Turns so far, in all runs. */
+  turns: number;
+  /** The provider's count of the first `messages` messages with the prompt, unless those have changed since. */
+  anchor: { messages: number; tokens: number } | null;
+  window: DataOf<'context_compacted'>['window'] | null;
+  /** The latest pinned text of each name, the oldest first. */
+  pins: { name: string; text: string; call_id: string; turn: number }[];
+  summary: string;
+  /** Removed, and not yet in the summary. */
+  snipped: Entry[];
+  isCompactionRequested: boolean;
+}
 
 export interface RunState {
   id: string;
@@ -59,6 +89,8 @@ export interface RunState {
   /** When it started, moved later by each wait for an answer. */
   clockStart: number;
   waitingSince: number | null;
+  /** How often its output has been asked for again. */
+  corrections: number;
   /** What hooks have answered since the last turn began. */
   verdicts: DataOf<'hook_result'>[];
   /** The warnings that it has had, which are not given twice. */
@@ -78,6 +110,8 @@ export interface TurnState {
   message: DataOf<'message_start'> | null;
   /** A failed attempt that has not been acted on. */
   failure: ModelFailure | null;
+  /** The provider found the last attempt too long, and nothing has been compacted since. */
+  overflow: ModelFailure | null;
   retries: number;
   retryAt: number;
   answered: boolean;
@@ -105,7 +139,19 @@ export const EMPTY: SessionState = {
   seq: 0,
   fields: { agent: { id: null, name: null, version: null, definition: {} }, title: null, user: null, metadata: {} },
   messages: [],
+  context: {
+    model: null,
+    turns: 0,
+    anchor: null,
+    window: null,
+    pins: [],
+    summary: '',
+    snipped: [],
+    isCompactionRequested: false,
+  },
   layers: [],
+  areLayersStale: true,
+  attached: [],
   tools: [],
   checkpoint: null,
   background: null,

@@ -1,20 +1,34 @@
-import type { View, ViewBlock, ViewPart } from './view.js';
+import type { Entry, SessionState } from './state.js';
 
 const IMAGE_TOKENS = 1600;
-const FRAMING_TOKENS = 8;
+const FRAMING_TOKENS = 12;
 
 /** A cautious guess: four ASCII characters to a token, and about one token for each CJK character. */
 export function tokensIn(text: string): number {
   return Math.ceil(text.length / 4 + (Buffer.byteLength(text) - text.length) * 0.375);
 }
 
-function tokensInBlock(block: ViewPart | ViewBlock): number {
-  if (block.type === 'image') return IMAGE_TOKENS;
-  return FRAMING_TOKENS + tokensIn(block.type === 'tool_call' ? JSON.stringify(block.arguments) : block.text);
+export function tokensInEntries(entries: readonly Entry[]): number {
+  let tokens = 0;
+  for (const { content, recalled = '' } of entries) {
+    tokens += tokensIn(recalled);
+    for (const block of content) {
+      if (block.type === 'image') tokens += IMAGE_TOKENS;
+      else tokens += FRAMING_TOKENS + tokensIn('text' in block ? block.text : JSON.stringify(block));
+    }
+  }
+  return tokens;
 }
 
-export function estimateTokens({ system, tools, messages }: View): number {
-  let tokens = tokensIn(system) + tokensIn(JSON.stringify(tools));
-  for (const { content } of messages) for (const block of content) tokens += tokensInBlock(block);
-  return tokens;
+/** The size of the next request, by our guess alone. */
+export function guessTokens({ layers, tools, messages }: SessionState): number {
+  return (
+    tokensIn(layers.map((layer) => layer.text).join()) + tokensIn(JSON.stringify(tools)) + tokensInEntries(messages)
+  );
+}
+
+/** The size of the next request: the provider's last count where it still holds, and a guess for what came after. */
+export function tokensOf(state: SessionState): number {
+  const { anchor } = state.context;
+  return anchor ? anchor.tokens + tokensInEntries(state.messages.slice(anchor.messages)) : guessTokens(state);
 }

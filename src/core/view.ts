@@ -32,7 +32,8 @@ export function viewOf(state: SessionState, model: string): View {
   const messages: ViewMessage[] = [];
   for (const entry of state.messages) {
     if (entry.role === 'user') {
-      messages.push({ role: 'user', content: partsOf(state, entry.seq, entry.content, NOTICES.emptyInput) });
+      const content = entry.recalled ? [text(entry.recalled), ...entry.content] : entry.content;
+      messages.push({ role: 'user', content: partsOf(state, entry.seq, content, NOTICES.emptyInput) });
     }
     if (entry.role !== 'assistant') continue;
     const content = blocksOf(entry, entry.model === model);

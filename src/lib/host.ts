@@ -1,4 +1,4 @@
-import { accessSync, constants, readFileSync, statSync } from 'node:fs';
+import { accessSync, constants, existsSync, readFileSync, statSync } from 'node:fs';
 import { delimiter, dirname, join, resolve } from 'node:path';
 import { codeOf } from './errors.js';
 
@@ -6,6 +6,10 @@ import { codeOf } from './errors.js';
 export const PACKAGE_ROOT: string = resolve(import.meta.dirname, '../..');
 
 export const VERSION: string = JSON.parse(readFileSync(join(PACKAGE_ROOT, 'package.json'), 'utf8')).version;
+
+/** A hash of the sources that dist/ was built from. */
+const stamp = join(PACKAGE_ROOT, 'dist/.stamp');
+export const BUILD: string = existsSync(stamp) ? readFileSync(stamp, 'utf8') : `${VERSION} ${Date.now()}`;
 
 export const IS_ROOT: boolean = process.getuid?.() === 0;
 

@@ -29,3 +29,24 @@ export function matchesWildcard(pattern: string, text: string): boolean {
   }
   return /^\**$/.test(pattern.slice(p));
 }
+
+/** Someone else's text in a prompt, between tags that it cannot close. */
+export function tagged(tag: string, text: string, source?: string): string {
+  const safe = text.replace(new RegExp(`<(?=\\s{0,8}/?\\s{0,8}${tag}\\b)`, 'gi'), '&lt;');
+  return `<${tag}${source ? ` from=${JSON.stringify(source).replace(/[<>]/g, '_')}` : ''}>\n${safe}\n</${tag}>`;
+}
+
+export function oneLine(text: string): string {
+  return text.replace(/\s+/g, ' ').trim();
+}
+
+/** A text file as people save it: in UTF-8, UTF-16 or Windows-1252, with any line ends. */
+export function decodeText(bytes: Buffer): string {
+  const byMark = { fffe: 'utf-16le', feff: 'utf-16be' }[bytes.toString('hex', 0, 2)];
+  const byNuls =
+    bytes[1] === 0 && bytes[3] === 0 ? 'utf-16le' : bytes[0] === 0 && bytes[2] === 0 ? 'utf-16be' : undefined;
+  let text = new TextDecoder(byMark ?? byNuls ?? 'utf-8').decode(bytes);
+  // Faults and not one sound character beyond ASCII: it never was UTF-8.
+  if (text.includes('\ufffd') && !/[^\0-\x7f\ufffd]/.test(text)) text = new TextDecoder('windows-1252').decode(bytes);
+  return text.replace(/^\ufeff+/, '').replace(/\r+\n?/g, '\n');
+}

@@ -14,6 +14,8 @@ export interface Target extends ModelConfig {
 export interface Prompt {
   view: View;
   settings: ModelSettings;
+  /** Set only if it describes an object, which is all that providers take. */
+  outputSchema?: JsonObject;
   /** The image in base64, or the note that stands in for it. */
   image(block: ImageBlock): { base64: string } | { note: string };
 }

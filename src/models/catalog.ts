@@ -1,9 +1,10 @@
-import type { ModelCatalog, ModelClient } from '../core/ports/model.js';
+import type { Embedder, ModelCatalog, ModelClient } from '../core/ports/model.js';
 import type { Model, ModelConfig, ProviderConfig } from '../protocol/models.js';
 import type { Adapter, AdapterFactory, Endpoint } from './adapter.js';
 import { anthropicMessages } from './anthropic-messages/request.js';
 import { HttpModel } from './client.js';
 import { demoModel } from './demo.js';
+import { openEmbedder } from './embedder.js';
 import { withoutCredentials } from './failure.js';
 import { openAiCompletions } from './openai-completions/request.js';
 import { openAiResponses } from './openai-responses/request.js';
@@ -24,17 +25,26 @@ interface Provider {
 /** The models of the operator, and perhaps of one tenant. Where the operator has no provider, it has the demo. */
 export class Catalog implements ModelCatalog {
   readonly defaultId: string;
+  readonly embedder?: Embedder;
   private readonly providers: Map<string, Provider>;
   private readonly hasDemo: boolean;
 
   /** With a `base`, these providers come on top of its own. */
   constructor(
-    { providers, default_model }: { providers: Record<string, Endpoint>; default_model?: string },
+    {
+      providers,
+      default_model,
+      embedding_model,
+    }: { providers: Record<string, Endpoint>; default_model?: string; embedding_model?: string },
     base?: Catalog,
   ) {
     const added = Object.entries(providers).map(([name, config]) => [name, { config }] as const);
     this.providers = new Map([...(base?.providers ?? []), ...added]);
     this.hasDemo = base?.hasDemo ?? added.length === 0;
+    const embedding = embedding_model ? this.lookUp(embedding_model) : undefined;
+    this.embedder = embedding
+      ? openEmbedder(embedding_model ?? '', embedding.provider.config, embedding.model)
+      : base?.embedder;
     this.defaultId = default_model ?? base?.defaultId ?? this.listedIds()[0] ?? demoModel.info.id;
   }
 
@@ -48,19 +58,16 @@ export class Catalog implements ModelCatalog {
 
   find(id: string): ModelClient | undefined {
     if (id === demoModel.info.id) return this.hasDemo ? demoModel : undefined;
-    const [, name = '', modelId = ''] = /^([^/]+)\/(.+)$/.exec(id) ?? [];
-    const provider = this.providers.get(name);
-    const config = provider?.config;
-    const model: ModelConfig | undefined = config?.models
-      ? config.models.find((m) => m.id === modelId)
-      : { id: modelId };
-    if (!config || !model) return undefined;
+    const found = this.lookUp(id);
+    if (!found) return undefined;
+    const { provider, model } = found;
+    const { config } = provider;
     provider.adapter ??= ADAPTERS[config.api](config);
 
     const { context_window = DEFAULT_WINDOW, max_output_tokens = DEFAULT_OUTPUT, cost = {}, vision = true } = model;
     const info = {
       id,
-      name: model.name ?? modelId,
+      name: model.name ?? model.id,
       context_window,
       max_output_tokens,
       cost,
@@ -74,7 +81,18 @@ export class Catalog implements ModelCatalog {
     );
   }
 
+  private lookUp(id: string): { provider: Provider; model: ModelConfig } | undefined {
+    const [, name = '', modelId = ''] = /^([^/]+)\/(.+)$/.exec(id) ?? [];
+    const provider = this.providers.get(name);
+    const model = provider?.config.models
+      ? provider.config.models.find((each) => each.id === modelId)
+      : { id: modelId };
+    return provider && model && { provider, model };
+  }
+
   private listedIds(): string[] {
-    return [...this.providers].flatMap(([name, { config }]) => (config.models ?? []).map(({ id }) => `${name}/${id}`));
+    return [...this.providers]
+      .flatMap(([name, { config }]) => (config.models ?? []).map(({ id }) => `${name}/${id}`))
+      .filter((id) => id !== this.embedder?.id);
   }
 }

@@ -34,12 +34,17 @@ export class HttpModel implements ModelClient {
     if (target.compat.temperature === false) settings.temperature = undefined;
     if (target.reasoning === false) settings.reasoning = undefined;
 
+    const outputSchema =
+      request.outputSchema?.type === 'object' && target.compat.structured_output !== false
+        ? request.outputSchema
+        : undefined;
+
     const reply = new ReplyBuilder(request.onDelta);
     const watch = new Watchdog(request.signal, target.compat.first_byte_timeout_s ?? FIRST_BYTE_S);
     let failure: ModelFailure | undefined;
     try {
       await this.read(
-        await this.adapter.send(target, { view: request.view, settings, image }, watch.signal),
+        await this.adapter.send(target, { view: request.view, settings, image, outputSchema }, watch.signal),
         reply,
         watch,
       );
@@ -153,7 +158,7 @@ function parseEvent(data: string): Record<string, unknown> | undefined {
   }
 }
 
-function failureOf(error: unknown): ModelFailure {
+export function failureOf(error: unknown): ModelFailure {
   if (error instanceof ProviderError) return error.failure;
   if (rootCause(error) instanceof TenantError)
     return { code: 'provider_refused', message: `The provider was not called: ${messageOf(error)}` };
@@ -165,7 +170,7 @@ function failureOf(error: unknown): ModelFailure {
   };
 }
 
-function priced({ input, output, cached, written }: Tokens, cost: Cost = {}): Usage {
+export function priced({ input, output, cached, written }: Tokens, cost: Cost = {}): Usage {
   const { input: price = 0, output: outputPrice = 0, cached_input = price, cache_write = price } = cost;
   const millionths =
     Math.max(0, input - cached - written) * price +

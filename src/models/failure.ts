@@ -29,6 +29,8 @@ const OVERFLOW = new RegExp(
   ].join('|'),
   'i',
 );
+const WINDOW =
+  /(?:context length is|prompt length is|token limit:?|context size \(|tokens allowed \() ?(\d{4,8})\b|> (\d{4,8})\b/i;
 const AUTH = /authentication_error|permission_error|invalid[ _]api[ _]key|api key not valid/i;
 
 /**
@@ -44,7 +46,8 @@ export function classify(body: unknown, httpStatus?: number, headers?: Headers):
   const code = codeFor(words, status);
   const message = `The provider answered${status ? ` ${status}` : ''}: ${clip(said, 1000).toWellFormed()}`;
   const wait = retryAfter(headers);
-  return { code, message, ...(wait !== undefined && { retry_after_ms: wait }) };
+  const window = code === 'context_overflow' ? Number(WINDOW.exec(said)?.slice(1).find(Boolean)) : 0;
+  return { code, message, ...(wait !== undefined && { retry_after_ms: wait }), ...(window >= 1000 && { window }) };
 }
 
 function codeFor(words: string, status: number | undefined): ModelFailure['code'] {

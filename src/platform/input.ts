@@ -5,7 +5,7 @@ import { ApiError } from '../protocol/errors.js';
 import type { Input } from '../protocol/runs.js';
 
 /** An input as the log holds it: images and files become blobs. */
-export async function storeInput(blobs: Blobs, input: Input): Promise<{ content: InputBlock[]; blobs: string[] }> {
+export async function storeInput(blobs: Blobs, input: Input): Promise<InputBlock[]> {
   const content: InputBlock[] = [];
   for (const [i, part] of (typeof input === 'string' ? [text(input)] : input).entries()) {
     if (part.type === 'text') {
@@ -27,5 +27,5 @@ export async function storeInput(blobs: Blobs, input: Input): Promise<{ content:
       );
     content.push({ type: 'image', blob_id: await putBlob(blobs, bytes), media_type });
   }
-  return { content, blobs: content.flatMap((block) => (block.type === 'text' ? [] : [block.blob_id])) };
+  return content;
 }

@@ -3,11 +3,14 @@ import { Actions } from './actions.js';
 import { Agents } from './agents.js';
 import { Files } from './files/files.js';
 import { Forks } from './forks.js';
+import { Memories } from './memories.js';
 import type { PlatformParts } from './parts.js';
 import { Providers } from './providers.js';
 import { Runs } from './runs.js';
 import { Secrets } from './secrets.js';
 import { Sessions } from './sessions.js';
+import { Settings } from './settings.js';
+import { Skills } from './skills.js';
 import { Streams } from './streams.js';
 import { Tenants } from './tenants.js';
 import { Transfers } from './transfer/transfers.js';
@@ -19,6 +22,9 @@ export interface Platform {
   providers: Providers;
   secrets: Secrets;
   actions: Actions;
+  settings: Settings;
+  skills: Skills;
+  memories: Memories;
   agents: Agents;
   sessions: Sessions;
   runs: Runs;
@@ -41,6 +47,9 @@ export function createPlatform(parts: PlatformParts): Platform {
     providers,
     secrets,
     actions: new Actions(parts, sessions, secrets),
+    settings: new Settings(parts, agents),
+    skills: new Skills(parts, sessions),
+    memories: new Memories(parts, agents),
     agents,
     sessions,
     runs,

@@ -56,11 +56,15 @@ export class Providers {
   }
 
   /** The operator's models and the tenant's. Only those that will be called need the session's secrets. */
-  async catalog(tenant: string, secrets?: () => Promise<Secrets>): Promise<ModelCatalog> {
+  async catalog(
+    tenant: string,
+    secrets?: () => Promise<Secrets>,
+    settings = this.parts.store.tenants.settings(tenant),
+  ): Promise<ModelCatalog> {
     const { store, models, egress } = this.parts;
-    const rows = await store.providers.all(tenant);
-    if (rows.length === 0) return models;
-    const known = await secrets?.();
+    const [rows, { default_model }] = await Promise.all([store.providers.all(tenant), settings]);
+    if (rows.length === 0 && !default_model) return models;
+    const known = rows.length > 0 ? await secrets?.() : undefined;
     const endpointOf = ({ headers: templates, ...config }: ProviderConfig): Endpoint => ({
       ...config,
       mask: (text) =>
@@ -75,7 +79,10 @@ export class Providers {
       },
     });
     return new Catalog(
-      { providers: Object.fromEntries(rows.map((row) => [row.name, endpointOf(this.open(row))])) },
+      {
+        default_model: default_model ?? undefined,
+        providers: Object.fromEntries(rows.map((row) => [row.name, endpointOf(this.open(row))])),
+      },
       models,
     );
   }

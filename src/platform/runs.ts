@@ -42,7 +42,7 @@ export class Runs {
     const { tenant } = caller;
     const { input, ...options } = request;
     await this.agents.checkModel(tenant, options.model, 'model');
-    const { content, blobs } = await storeInput(store.blobs.of(tenant), input);
+    const content = await storeInput(store.blobs.of(tenant), input);
     const data = { input_id: newId('inp'), content, ...options };
 
     // Joining the queue depends on nothing that is in the log, so it needs no lock and shares a commit.
@@ -51,7 +51,6 @@ export class Runs {
       const { events } = await store.append(tenant, {
         session,
         events: [draft('input_received', id, data)],
-        blobs,
         wake: true,
       });
       const first = events[0] ?? notFound('session', session);
@@ -61,7 +60,7 @@ export class Runs {
 
     const id = await createOnce(store, tenant, once, async (tx) => {
       const { id, events } = await this.admit(tx, caller, session, data);
-      await tx.append(tenant, { session, events, blobs, wake: true });
+      await tx.append(tenant, { session, events, wake: true });
       return id;
     });
     if (data.when_busy === 'interrupt') await this.endCancelled(tenant, session);

@@ -1,5 +1,6 @@
 import { fold } from '../core/fold.js';
 import type { SessionState } from '../core/state.js';
+import { viewOf } from '../core/view.js';
 import { TreeEditor } from '../core/workspace/editor.js';
 import { toBytes } from '../core/workspace/tree.js';
 import { newId } from '../lib/ids.js';
@@ -10,6 +11,7 @@ import type { Message } from '../protocol/content.js';
 import { ApiError, notFound, parseRequest } from '../protocol/errors.js';
 import { draft, type SessionFields } from '../protocol/events.js';
 import {
+  type Context,
   type CreateSession,
   Metadata,
   type Session,
@@ -90,15 +92,24 @@ export class Sessions {
   }
 
   async stateAt(tenant: string, id: string, seq: number): Promise<SessionState> {
-    return fold(await this.parts.store.events.toFold(tenant, id, 0, seq));
+    return (await this.parts.store.foldTo(tenant, id, seq)).state;
   }
 
+  /** The whole conversation: the fold of the log as if nothing had been compacted. */
   async messages(tenant: string, id: string, query: PageQuery): Promise<Page<Message>> {
-    const { messages } = await this.stateAt(tenant, id, await this.seq(tenant, id));
-    return pageAt(
-      messages.map(({ model: _model, replay: _replay, fromHook: _fromHook, ...message }) => message),
-      query,
-    );
+    const log = await this.parts.store.events.toFold(tenant, id, 0, await this.seq(tenant, id));
+    return pageAt(fold(log.filter((event) => event.type !== 'context_compacted')).messages, query);
+  }
+
+  async context(tenant: string, id: string, at?: number): Promise<Context> {
+    const state = await this.stateAt(tenant, id, await this.seq(tenant, id, at));
+    return { model: state.context.model, ...viewOf(state, state.context.model ?? '') };
+  }
+
+  async requestCompaction(tenant: string, session: string): Promise<Session> {
+    await this.parts.store.append(tenant, { session, events: [draft('compaction_requested', null, {})], wake: true });
+    this.parts.wake(session);
+    return this.get(tenant, session);
   }
 
   async blob(tenant: string, session: string, id: string): Promise<Buffer> {

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { idOf, Name, Seq, Time } from './common.js';
+import { idOf, JsonObject, Name, Seq, Time } from './common.js';
 import {
   ClientTool,
   Environment,
@@ -44,6 +44,17 @@ const RunLimits = z
   })
   .partial();
 
+const Compaction = z
+  .strictObject({
+    threshold_tokens: z
+      .int()
+      .min(1000)
+      .nullable()
+      .describe("Default: nine tenths of what the model's window leaves for input"),
+    keep_messages: z.int().min(1).max(10_000).describe('Default 10'),
+  })
+  .partial();
+
 /** An agent as its author wrote it. Defaults are applied where a field is used, so none is frozen into the log. */
 export const AgentDefinition = z
   .strictObject({
@@ -52,9 +63,13 @@ export const AgentDefinition = z
     model: ModelId,
     fallback_models: z.array(ModelId).max(8),
     instructions: Instructions,
+    style: z.string().max(100_000).describe('Its tone'),
+    mode: z
+      .enum(['agent', 'worker', 'planner', 'reviewer'])
+      .describe('A planner or reviewer cannot change the workspace'),
     settings: ModelSettings,
     tools: z
-      .array(z.enum([...DEFAULT_TOOLS, 'fetch']))
+      .array(z.enum([...DEFAULT_TOOLS, 'fetch', 'todo']))
       .max(32)
       .describe('Default: bash, read, write, edit, grep and glob'),
     client_tools: z.array(ClientTool).max(128),
@@ -62,15 +77,23 @@ export const AgentDefinition = z
     mcp_servers: z.array(McpServer).max(16),
     permissions: Permissions,
     plugins: z.array(PluginConfig).max(16),
+    skills: z.array(Name).max(100),
+    memory: z.boolean(),
+    compaction: Compaction,
     sandbox: SandboxSettings,
     limits: RunLimits,
+    output_schema: JsonObject.nullable().describe('A JSON Schema that the last message must fit'),
   })
   .partial();
 export type AgentDefinition = z.infer<typeof AgentDefinition>;
 
 /** The names that the agent's own tools cannot have. */
 export function builtInToolsOf(agent: AgentDefinition): readonly string[] {
-  return agent.tools ?? DEFAULT_TOOLS;
+  return [...(agent.tools ?? DEFAULT_TOOLS), 'skill', ...(agent.memory ? ['remember', 'recall', 'forget'] : [])];
+}
+
+export function isReadOnly({ mode }: AgentDefinition): boolean {
+  return mode === 'planner' || mode === 'reviewer';
 }
 
 export const NamedAgent = AgentDefinition.required({ name: true });

@@ -9,6 +9,7 @@ export const TextBlock = z.object({
   type: z.literal('text'),
   text: z.string(),
   notice: z.literal(true).optional().describe("Our own words to the model, and no part of the tool's output"),
+  pin: z.string().optional().describe('The latest text with this name survives compaction'),
 });
 export type TextBlock = z.infer<typeof TextBlock>;
 
@@ -53,8 +54,8 @@ export function text(value: string): TextBlock {
   return { type: 'text', text: value };
 }
 
-export function notice(value: string): TextBlock {
-  return { type: 'text', text: `\n${value}`, notice: true };
+export function notice(value: string, pin?: string): TextBlock {
+  return { type: 'text', text: `\n${value}`, notice: true, ...(pin && { pin }) };
 }
 
 export function textOf(content: readonly { type: string; text?: string }[]): string {

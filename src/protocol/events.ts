@@ -4,7 +4,7 @@ import { SessionAgent } from './agents.js';
 import { Count, idOf, JsonObject, Seq, Time, Usage } from './common.js';
 import { HookName } from './connections.js';
 import { CallId, InputBlock, Outcome, ReplyBlock, ResultBlock } from './content.js';
-import { Checkpoint, FileChange } from './files.js';
+import { Attachment, Checkpoint, FileChange } from './files.js';
 import { EndStatus, RunError, RunOverrides, StopReason, WhenBusy } from './runs.js';
 import { Metadata, Title, UserName } from './sessions.js';
 
@@ -47,6 +47,7 @@ export const ModelFailure = z.object({
   ]),
   message: z.string(),
   retry_after_ms: Count.optional(),
+  window: Count.optional().describe('The true size of the context window, where an overflow names it'),
 });
 export type ModelFailure = z.infer<typeof ModelFailure>;
 
@@ -68,6 +69,11 @@ export const Verdict = z.object({
 });
 export type Verdict = z.infer<typeof Verdict>;
 
+export const TodoItem = z.strictObject({
+  text: z.string().min(1).max(500),
+  status: z.enum(['pending', 'active', 'done']),
+});
+
 const message_id = z.string();
 const model = z.string();
 const call_id = CallId;
@@ -85,6 +91,7 @@ const DATA = {
     status: EndStatus,
     stop_reason: StopReason,
     output_text: z.string(),
+    output: z.unknown().optional(),
     usage: Usage,
     error: RunError.nullable(),
     files: z.array(FileChange),
@@ -147,7 +154,31 @@ const DATA = {
   }),
   run_recovered: z.object({ crashes: Count }),
   cancel_requested: z.object({ actor: z.string() }),
-  context_updated: z.object({ layers: z.array(PromptLayer), tools: z.array(ToolSpec) }).partial(),
+  context_updated: z
+    .object({
+      layers: z.array(PromptLayer),
+      tools: z.array(ToolSpec),
+      recalled: z.string().describe("What the model is shown with the run's input"),
+    })
+    .partial(),
+  compaction_requested: z.object({}),
+  compaction_finished: z.object({}).describe('The request has been dealt with, whether or not anything was compacted'),
+  context_compacted: z.object({
+    strategy: z.enum(['spill', 'micro', 'snip', 'summary']),
+    tokens_before: Count,
+    tokens_after: Count,
+    results: z.record(z.string(), z.string()).optional().describe('What stands for the results of these calls'),
+    removed: z.array(Seq).optional().describe('The messages that the model no longer sees, with their results'),
+    note: z.string().optional().describe('What stands for all that has been removed so far'),
+    summary: z.string().optional(),
+    window: z.object({ model, tokens: Count }).optional().describe('What an overflow has shown of the true window'),
+  }),
+  files_attached: z.object({ files: z.array(Attachment) }),
+  model_called: z
+    .object({ purpose: z.enum(['summary', 'embedding']), model, usage: Usage })
+    .describe('A call outside a turn'),
+  output_rejected: z.object({ reason: z.string().describe('As the model is told it') }),
+  todos_updated: z.object({ items: z.array(TodoItem) }),
   warning: z.object({ code: z.string(), message: z.string() }),
   workspace_changed: z.object({ checkpoint: Checkpoint }),
 };
@@ -184,4 +215,10 @@ export const Event = z
 /** Whether the event shows that the session has got past whatever it was doing when its worker last crashed. */
 export function isProgress(type: string): boolean {
   return type === 'message_end' || type === 'tool_execution_end' || type === 'agent_end';
+}
+
+/** The blobs that an event names, apart from those of its checkpoint. */
+export function blobsNamedBy({ data, type }: Draft): string[] {
+  const named = type === 'files_attached' ? data.files : ('content' in data && data.content) || [];
+  return named.flatMap((item) => ('blob_id' in item ? [item.blob_id] : []));
 }

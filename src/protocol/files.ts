@@ -33,6 +33,11 @@ export type Checkpoint = z.infer<typeof Checkpoint>;
 
 export const BlobId = z.string().regex(/^blb_[0-9a-f]{40}$/);
 
+/** Where the sandbox shows the files that a session has beside its workspace. They are read-only. */
+export const ATTACHED = '/context';
+export const Attachment = z.object({ path: FilePath.describe(`Relative to ${ATTACHED}`), blob_id: BlobId });
+export type Attachment = z.infer<typeof Attachment>;
+
 export const FileInfo = z
   .object({ path: z.string(), size: Count, target: z.string().optional().describe('Set for a symbolic link') })
   .meta({ id: 'File' });

@@ -18,6 +18,7 @@ const Compat = z
     stream_usage: z.boolean(),
     temperature: z.boolean(),
     cache_control: z.boolean(),
+    structured_output: z.boolean(),
     thinking: z.enum(['adaptive', 'budget']),
     first_byte_timeout_s: Seconds,
     idle_timeout_s: Seconds,

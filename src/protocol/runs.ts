@@ -70,7 +70,7 @@ export const Run = z
     status: RunStatus,
     stop_reason: StopReason.nullable(),
     output_text: z.string().nullable().describe("The last message's text, once the run has ended"),
-    output: z.unknown(),
+    output: z.unknown().describe('The last message as JSON, under an output_schema'),
     files: z.array(FileChange).describe('What the run changed, once it has ended: the first 1,000 paths'),
     usage: Usage,
     pending: z.array(PendingAction).describe('Its open actions'),

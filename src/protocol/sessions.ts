@@ -25,7 +25,7 @@ export const Session = z
   .meta({ id: 'Session' });
 export type Session = z.infer<typeof Session>;
 
-const AgentName = z.string().regex(/^[\w.-]{1,64}$/, "must be an agent's id or name");
+export const AgentName = z.string().regex(/^[\w.-]{1,64}$/, "must be an agent's id or name");
 
 export const AgentChoice = z
   .union([AgentName, AgentDefinition], "must be an agent's id or name, or an inline agent")
@@ -68,3 +68,13 @@ export const ForkSession = z.strictObject({ at: Seq.describe('Default: the end')
 export type ForkSession = z.infer<typeof ForkSession>;
 
 export const RewindSession = z.strictObject({ to: Seq });
+
+export const Context = z
+  .object({
+    model: z.string().nullable(),
+    system: z.string(),
+    tools: z.array(JsonObject),
+    messages: z.array(JsonObject),
+  })
+  .meta({ id: 'Context' });
+export type Context = z.infer<typeof Context>;

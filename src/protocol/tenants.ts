@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { ModelId } from './agents.js';
 import { Time } from './common.js';
 
 const Label = z.string().min(1).max(200);
@@ -19,3 +20,11 @@ export type Key = z.infer<typeof Key>;
 
 export const NewKey = Key.extend({ key: z.string().describe('Shown once, and stored only as a hash') });
 export type NewKey = z.infer<typeof NewKey>;
+
+export const TenantSettings = z
+  .strictObject({
+    rules: z.string().max(100_000).nullable().describe("Text for every agent's prompt"),
+    default_model: ModelId.nullable(),
+  })
+  .meta({ id: 'Settings' });
+export type TenantSettings = z.infer<typeof TenantSettings>;

@@ -3,6 +3,7 @@ export const SCRIPT_MEMORY_MB = 64;
 
 export interface Job {
   source: string;
+  ms: number;
   /** JSON: the `method` of the default export to call with an `argument`, or which of the names in `has` it has. */
   order: string;
 }

@@ -11,6 +11,7 @@ const MAX_THREADS = 8;
 const THREADS_FOR_A_TENANT = 3;
 const MAX_WAITING = 5000;
 const START_MS = 30_000;
+const GRACE_MS = 1000;
 const IDLE_MS = 60_000;
 const MAX_RESULT = 4 * MIB;
 
@@ -22,13 +23,13 @@ export class Scripts {
   private readonly waiting: { tenant: string; resume(): void }[] = [];
 
   /** Calls the module's default export or, given a method, that method of it. A script's failure is a TenantError. */
-  call(tenant: string, source: string, argument: unknown, method?: string): Promise<unknown> {
-    return this.run(tenant, { source, order: JSON.stringify({ method, argument }) });
+  call(tenant: string, source: string, argument: unknown, method?: string, ms: number = SCRIPT_MS): Promise<unknown> {
+    return this.run(tenant, { source, ms, order: JSON.stringify({ method, argument }) });
   }
 
   /** Which of these are methods of the default export. The empty name stands for that export itself. */
   async methods<T extends string>(tenant: string, source: string, names: readonly T[]): Promise<T[]> {
-    const found = await this.run(tenant, { source, order: JSON.stringify({ has: names }) });
+    const found = await this.run(tenant, { source, ms: SCRIPT_MS, order: JSON.stringify({ has: names }) });
     return names.filter((name) => Array.isArray(found) && found.includes(name));
   }
 
@@ -78,7 +79,7 @@ export class Scripts {
     const thread = this.takeIdle() ?? (await startThread());
     thread.postMessage(job);
     // Some built-ins, such as a regular expression, may not look at QuickJS's own clock.
-    const outcome = await answerOf(thread, 2 * SCRIPT_MS);
+    const outcome = await answerOf(thread, job.ms);
     if ('fault' in outcome && outcome.spoiled) void thread.terminate();
     else this.idle.set(thread, setTimeout(() => this.idle.delete(thread) && thread.terminate(), IDLE_MS).unref());
     return outcome;
@@ -111,8 +112,8 @@ function answerOf(thread: Worker, ms: number): Promise<Outcome> {
     const died = (): void => finish({ fault: 'it ran out of memory or stack', spoiled: true });
     // The immediate lets a busy event loop see an answer that is there already.
     const timer = setTimeout(
-      () => setImmediate(finish, { fault: `it ran for more than ${SCRIPT_MS / 1000} s`, spoiled: true }),
-      ms,
+      () => setImmediate(finish, { fault: `it ran for more than ${ms / 1000} s`, spoiled: true }),
+      ms + GRACE_MS,
     );
     thread.on('message', finish).on('exit', died);
   });

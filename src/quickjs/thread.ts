@@ -8,7 +8,7 @@ import {
   type QuickJSSyncVariant,
   Scope,
 } from 'quickjs-emscripten-core';
-import { type Job, type Outcome, SCRIPT_MEMORY_MB, SCRIPT_MS } from './job.js';
+import { type Job, type Outcome, SCRIPT_MEMORY_MB } from './job.js';
 
 declare const WebAssembly: { Memory: new (pages: { initial: number; maximum: number }) => never };
 
@@ -32,14 +32,14 @@ const CALLER = `(() => {
 
 class Thrown extends Error {}
 
-function run({ source, order }: Job, scope: Scope): string {
-  const deadline = Date.now() + SCRIPT_MS;
+function run({ source, order, ms }: Job, scope: Scope): string {
+  const deadline = Date.now() + ms;
   const runtime = scope.manage(quickjs.newRuntime({ maxStackSizeBytes: 256 * 1024 }));
   runtime.setInterruptHandler(() => Date.now() > deadline);
   const context = scope.manage(runtime.newContext());
   const fail = (handle: QuickJSHandle): never => {
     const thrown = context.dump(scope.manage(handle));
-    if (Date.now() > deadline) throw new Thrown(`it ran for more than ${SCRIPT_MS / 1000} s`);
+    if (Date.now() > deadline) throw new Thrown(`it ran for more than ${ms / 1000} s`);
     const line = /script\.js:(\d+)/.exec(thrown?.stack ?? '')?.[1];
     const words = thrown?.message ? `${thrown.name}: ${thrown.message}` : `it threw ${JSON.stringify(thrown)}`;
     throw new Thrown(`${words.slice(0, 500)}${line ? ` at line ${line}` : ''}`);

@@ -1,4 +1,5 @@
-import { join } from 'node:path';
+import { mkdir, writeFile } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
 import type { Blobs } from '../core/ports/blobs.js';
 import type { OnConnection } from '../core/ports/network.js';
 import type { Sandbox, SandboxLimits } from '../core/ports/sandbox.js';
@@ -7,7 +8,7 @@ import { PackReader, PackWriter } from '../core/workspace/packs.js';
 import { type Chunk, checkpointOf, refOf } from '../core/workspace/tree.js';
 import { newId } from '../lib/ids.js';
 import { Serial } from '../lib/time.js';
-import type { Checkpoint } from '../protocol/files.js';
+import type { Attachment, Checkpoint } from '../protocol/files.js';
 import { makeHome, removeTree } from './disk/home.js';
 import { restore } from './disk/restore.js';
 import { scan } from './disk/scan.js';
@@ -20,6 +21,8 @@ interface Copy {
   checkpoint: Checkpoint;
   tree?: Cached;
   known: Map<string, Chunk>;
+  /** The blob in each attached file. */
+  attached: Map<string, string>;
   sandbox?: Sandbox;
   /** The settings that the sandbox was started with. */
   settings?: string;
@@ -42,10 +45,11 @@ export class LocalWorkspace {
     return this.copy !== undefined;
   }
 
-  open(checkpoint: Checkpoint, limits: SandboxLimits): Promise<Sandbox> {
+  open(checkpoint: Checkpoint, limits: SandboxLimits, attached: readonly Attachment[] = []): Promise<Sandbox> {
     return this.guarded(async () => {
       if (this.copy?.checkpoint !== checkpoint) await this.clear();
       const copy = this.copy ?? (await this.restore(checkpoint));
+      await this.attach(copy, attached);
       const settings = JSON.stringify(limits);
       if (copy.sandbox?.alive && copy.settings === settings) return copy.sandbox;
       await copy.sandbox?.stop();
@@ -85,13 +89,25 @@ export class LocalWorkspace {
   }
 
   private async restore(checkpoint: Checkpoint): Promise<Copy> {
-    const copy: Copy = { home: join(this.scratch, newId('ws')), checkpoint, known: new Map() };
+    const copy: Copy = { home: join(this.scratch, newId('ws')), checkpoint, known: new Map(), attached: new Map() };
     const ref = refOf(checkpoint);
     this.copy = copy;
     makeHome(copy.home, this.driver.owner);
     copy.tree = ref && (await restore(join(copy.home, 'files'), ref, new PackReader(this.blobs), this.driver.owner));
     copy.known = chunksOf(copy.tree);
     return copy;
+  }
+
+  /** The sandbox cannot write in this folder, so no link in it leads elsewhere. */
+  private async attach(copy: Copy, attached: readonly Attachment[]): Promise<void> {
+    for (const { path, blob_id } of attached.filter((file) => copy.attached.get(file.path) !== file.blob_id)) {
+      const [target, bytes] = [join(copy.home, 'attached', path), await this.blobs.get(blob_id)];
+      // One whose name is taken by a folder, or whose folder's by a file, is left out.
+      await mkdir(dirname(target), { recursive: true, mode: 0o755 })
+        .then(() => writeFile(target, bytes, { mode: 0o755 }))
+        .catch(() => {});
+      copy.attached.set(path, blob_id);
+    }
   }
 
   private async clear(): Promise<void> {

@@ -42,7 +42,7 @@ export class WorkspacePool implements Workspaces {
     const workspace = this.take(session) ?? new LocalWorkspace(this.driver, this.scratch, blobs);
     workspace.onConnection = onConnection;
     return {
-      open: (checkpoint, limits) => workspace.open(checkpoint, limits),
+      open: (...args) => workspace.open(...args),
       save: () => workspace.save(),
       release: (keep) => {
         workspace.onConnection = undefined;

@@ -1,12 +1,12 @@
 import type pg from 'pg';
-import { type Draft, EVENT_VERSION, isDelta, isProgress } from '../protocol/events.js';
+import { blobsNamedBy, type Draft, EVENT_VERSION, isDelta, isProgress } from '../protocol/events.js';
 import { chargeOf, runChangeOf } from './projection.js';
 import type { StoredEvent } from './stored-event.js';
 
 export interface Write {
   session: string;
   events: Draft[];
-  /** The blobs that these events are the first to name. */
+  /** The blobs that these events' checkpoints are the first to need. */
   blobs?: string[];
   /** From a worker: it must still hold this epoch. `write` counts its writes, from 1. */
   lease?: { epoch: number; write: number; ms: number };
@@ -53,7 +53,7 @@ export async function appendAll(client: pg.Pool | pg.PoolClient, writes: Encoded
     progress: events.some((event) => isProgress(event.type)) || undefined,
     runs: unlessEmpty(events.flatMap((event, i) => runChangeOf(event, i + 1, at))),
     charges: unlessEmpty(events.flatMap(chargeOf)),
-    blobs: unlessEmpty(blobs ?? []),
+    blobs: unlessEmpty([...(blobs ?? []), ...events.flatMap(blobsNamedBy)]),
   }));
   // JSON text holds no raw line break or tab, so one string carries all rows without a second round of escaping.
   const lines = writes.flatMap((write, w) =>

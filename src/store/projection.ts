@@ -37,13 +37,13 @@ export function runChangeOf(event: Draft, n: number, at: string): RunChange[] {
 }
 
 export interface Charge extends Usage {
-  run_id: string;
+  run_id: string | null;
   /** As JSON text, like all that a user may have written. */
   model: string;
 }
 
 export function chargeOf(event: Draft): Charge[] {
-  if ((event.type !== 'message_end' && event.type !== 'message_discarded') || !event.run_id) return [];
+  if (event.type !== 'message_end' && event.type !== 'message_discarded' && event.type !== 'model_called') return [];
   const { usage, model } = event.data;
   const used = usage.input_tokens + usage.output_tokens > 0;
   return used ? [{ ...usage, run_id: event.run_id, model: JSON.stringify(model) }] : [];

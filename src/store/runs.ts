@@ -87,7 +87,7 @@ function runOf(row: typeof runs.$inferSelect & { usage: Usage; pending: string[]
     status: row.status,
     stop_reason: end?.stop_reason ?? null,
     output_text: end?.output_text ?? null,
-    output: null,
+    output: end?.output ?? null,
     files: end?.files ?? [],
     usage: row.usage,
     pending: row.pending.map((data) => JSON.parse(data)),

@@ -8,6 +8,7 @@ import {
   numeric,
   pgTable,
   primaryKey,
+  real,
   smallint,
   text,
   timestamp,
@@ -16,7 +17,10 @@ import {
 import type { JsonObject } from '../lib/json.js';
 import type { ActionKind } from '../protocol/actions.js';
 import type { NamedAgent } from '../protocol/agents.js';
+import type { Owners } from '../protocol/memories.js';
 import type { RunStatus } from '../protocol/runs.js';
+import type { Skill, SkillFiles } from '../protocol/skills.js';
+import type { TenantSettings } from '../protocol/tenants.js';
 
 /** JSON in a text column. It holds whatever users write: `text` refuses NUL, and `jsonb` also reorders keys. */
 const json = <T>() =>
@@ -40,6 +44,7 @@ export const installation = pgTable('installation', { name: text().primaryKey(),
 export const tenants = pgTable('tenants', {
   id: text().primaryKey(),
   name: json<string>().notNull(),
+  settings: json<Partial<TenantSettings>>(),
   created_at: createdAt(),
 });
 
@@ -201,6 +206,52 @@ export const providers = pgTable(
   (t) => [primaryKey({ columns: [t.tenant_id, t.name] })],
 );
 
+export const skills = pgTable(
+  'skills',
+  {
+    tenant_id: tenantId(),
+    name: text().notNull(),
+    about: json<Skill>().notNull(),
+    files: json<SkillFiles>().notNull(),
+    created_at: createdAt(),
+  },
+  (t) => [primaryKey({ columns: [t.tenant_id, t.name] })],
+);
+
+export const memories = pgTable(
+  'memories',
+  {
+    id: text().primaryKey(),
+    tenant_id: tenantId(),
+    /** `{"user": …}` or `{"agent": …}`. */
+    owner: json<Owners>().notNull(),
+    text: json<string>().notNull(),
+    hash: text().notNull(),
+    terms: customType<{ data: string }>({ dataType: () => 'tsvector' })().notNull(),
+    embedding_model: text(),
+    /** pgvector reads this as it is, so the extension can come or go without a migration. */
+    embedding: real().array(),
+    /** The same in eight bits to a dimension, for scanning without pgvector. */
+    sketch: bytes(),
+    created_at: createdAt(),
+  },
+  (t) => [
+    uniqueIndex('memories_by_owner').on(t.tenant_id, t.owner, t.hash),
+    index('memories_by_tenant').on(t.tenant_id, t.id),
+  ],
+);
+
+/** A cache of a session's fold, so that picking it up does not read its whole log. */
+export const snapshots = pgTable('snapshots', {
+  session_id: text()
+    .primaryKey()
+    .references(() => sessions.id, { onDelete: 'cascade' }),
+  seq: integer().notNull(),
+  /** The build that folded it. No other reads it, so its shape is free to change. */
+  build: text().notNull(),
+  state: text().notNull(),
+});
+
 /** One row for each model call, priced when written. It outlives its session. */
 export const usage = pgTable(
   'usage',
@@ -212,8 +263,8 @@ export const usage = pgTable(
     cache_write_tokens: count(),
     cost_usd: numeric({ precision: 24, scale: 12 }).notNull(),
     tenant_id: text().notNull(),
-    session_id: text().notNull(),
-    run_id: text().notNull(),
+    session_id: text(),
+    run_id: text(),
     model: json<string>().notNull(),
     agent: text(),
     user: json<string>(),

@@ -1,4 +1,5 @@
 import type pg from 'pg';
+import { advance, canAdvance, fold } from '../core/fold.js';
 import type { Sealer } from '../lib/crypto.js';
 import { Actions } from './actions.js';
 import { Agents } from './agents.js';
@@ -9,12 +10,16 @@ import { Events } from './events.js';
 import { GroupCommit } from './group-commit.js';
 import { IdempotencyKeys } from './idempotency.js';
 import { Leases } from './leases.js';
+import { Memories } from './memories.js';
 import { Runs } from './runs.js';
 import type { Bucket } from './s3.js';
 import { resealSome } from './sealed.js';
 import { ProviderRows, SecretRows } from './secrets.js';
 import { Sessions } from './sessions.js';
+import { Skills } from './skills.js';
+import { type Folded, SNAPSHOT_EVENTS, Snapshots } from './snapshots.js';
 import { Installation, Keys, Tenants } from './tenants.js';
+import { Ledger } from './usage.js';
 
 /** The tables, on the pool or within one transaction. */
 export abstract class Tables {
@@ -27,6 +32,10 @@ export abstract class Tables {
   readonly actions: Actions;
   readonly secrets: SecretRows;
   readonly providers: ProviderRows;
+  readonly skills: Skills;
+  readonly memories: Memories;
+  readonly snapshots: Snapshots;
+  readonly ledger: Ledger;
   readonly events: Events;
   readonly sessionBlobs: SessionBlobs;
   readonly idempotency: IdempotencyKeys;
@@ -41,9 +50,30 @@ export abstract class Tables {
     this.actions = new Actions(db);
     this.secrets = new SecretRows(db);
     this.providers = new ProviderRows(db);
+    this.skills = new Skills(db);
+    this.memories = new Memories(db);
+    this.snapshots = new Snapshots(db);
+    this.ledger = new Ledger(db);
     this.events = new Events(db);
     this.sessionBlobs = new SessionBlobs(db);
     this.idempotency = new IdempotencyKeys(db);
+  }
+
+  /** The state as of an event: from `known`, or else from the snapshot, and then only what came after. */
+  async foldTo(tenant: string, session: string, through: number, known?: Folded): Promise<Folded> {
+    const snapshot = known || through < SNAPSHOT_EVENTS ? undefined : await this.snapshots.get(session, through);
+    const base =
+      known ?? (snapshot && { state: snapshot.state, cursor: snapshot.seq, size: snapshot.size, unsaved: 0 });
+    const news = await this.events.toFold(tenant, session, base?.cursor ?? 0, through);
+    const isWhole = !base || !canAdvance(news);
+    const events = base && isWhole ? await this.events.toFold(tenant, session, 0, through) : news;
+    const from = isWhole ? { size: 1, unsaved: 0 } : base;
+    return {
+      state: isWhole ? fold(events) : advance(base.state, events),
+      cursor: through,
+      size: events.reduce((sum, event) => sum + JSON.stringify(event.data).length, from.size),
+      unsaved: from.unsaved + events.length,
+    };
   }
 
   /** The one way into the log. In a transaction, the session must have been locked or made in it. */

@@ -1,6 +1,6 @@
 import { and, desc, eq, lt } from 'drizzle-orm';
 import { type Page, type PageQuery, pageOf } from '../protocol/common.js';
-import type { Key, Tenant, TenantFields } from '../protocol/tenants.js';
+import type { Key, Tenant, TenantFields, TenantSettings } from '../protocol/tenants.js';
 import type { Db } from './database.js';
 import { installation, keys, tenants } from './schema.js';
 
@@ -29,6 +29,20 @@ export class Tenants {
 
   async update(id: string, fields: TenantFields): Promise<void> {
     await this.db.update(tenants).set(fields).where(eq(tenants.id, id));
+  }
+
+  async settings(id: string): Promise<TenantSettings> {
+    const [row] = await this.db.select({ settings: tenants.settings }).from(tenants).where(eq(tenants.id, id));
+    return { rules: null, default_model: null, ...row?.settings };
+  }
+
+  /** In a transaction. */
+  async changeSettings(id: string, patch: Partial<TenantSettings>): Promise<void> {
+    const [row] = await this.db.select().from(tenants).where(eq(tenants.id, id)).for('no key update');
+    await this.db
+      .update(tenants)
+      .set({ settings: { ...row?.settings, ...patch } })
+      .where(eq(tenants.id, id));
   }
 
   /** Fails while the tenant has sessions. Its keys and agents go with it. */

@@ -1,5 +1,7 @@
 import { type SQL, sql } from 'drizzle-orm';
 import type { Usage } from '../protocol/common.js';
+import type { Db } from './database.js';
+import { usage } from './schema.js';
 
 /** The sum of the ledger's rows `u` that meet the condition, as a column. */
 export function usageWhere(condition: SQL): SQL<Usage> {
@@ -9,4 +11,15 @@ export function usageWhere(condition: SQL): SQL<Usage> {
     'cached_input_tokens', coalesce(sum(u.cached_input_tokens), 0),
     'cache_write_tokens', coalesce(sum(u.cache_write_tokens), 0),
     'cost_usd', coalesce(sum(u.cost_usd), 0)) from usage u where ${condition})`;
+}
+
+export class Ledger {
+  constructor(private readonly db: Db) {}
+
+  /** For a model call outside any session. Those within one are entered along with their events. */
+  async enter(tenant: string, model: string, spent: Usage, user?: string): Promise<void> {
+    await this.db
+      .insert(usage)
+      .values({ ...spent, cost_usd: `${spent.cost_usd}`, at: new Date(), tenant_id: tenant, model, user });
+  }
 }

@@ -3,8 +3,10 @@ import { deadlineOf } from '../core/limits.js';
 import { sleep } from '../lib/time.js';
 import { draft } from '../protocol/events.js';
 import type { Lease } from '../store/leases.js';
+import type { Folded } from '../store/snapshots.js';
+import { compactIdle } from './compaction-step.js';
 import { CANCELLED, type Hold, type WorkerParts } from './hold.js';
-import { type Folded, Journal, LeaseLost } from './journal.js';
+import { Journal, LeaseLost } from './journal.js';
 import { callModel } from './model-step.js';
 import { Network } from './network.js';
 import { patientBlobs, patiently } from './patience.js';
@@ -46,7 +48,8 @@ export class Driver {
         journal.addFacts([draft('run_recovered', run.id, { crashes: journal.crashes })]);
         await journal.flush();
       }
-      while (await this.advance());
+      while (await this.advance()) journal.saveIfDue();
+      journal.saveIfDue();
       workspace.release(!this.handingOver);
       return true;
     } catch (error) {
@@ -95,6 +98,8 @@ export class Driver {
         return acceptInput(this.hold, step.run, step.input, signal);
       case 'set_up':
         return setUp(this.hold, step.run, step.command, signal);
+      case 'compact':
+        return compactIdle(this.hold, signal);
       case 'call_model':
         return callModel(this.hold, step.run, signal);
       case 'run_calls':

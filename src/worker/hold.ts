@@ -5,7 +5,7 @@ import { agentOf } from '../core/state.js';
 import type { SandboxProxy } from '../egress/proxy.js';
 import type { Log } from '../lib/log.js';
 import type { Platform } from '../platform/platform.js';
-import type { AgentDefinition } from '../protocol/agents.js';
+import { type AgentDefinition, isReadOnly } from '../protocol/agents.js';
 import { draft } from '../protocol/events.js';
 import type { Store } from '../store/store.js';
 import type { Journal } from './journal.js';
@@ -48,14 +48,23 @@ export function scopeOf({ journal, workspace, workspaces, blobs, tenant }: Hold,
     agent,
     signal,
     blobs,
-    secrets: tenant.secrets,
-    signingSecret: tenant.signingSecret,
+    ...tenant,
+    async paid(purpose, model, call) {
+      // The run must be in the log before anything is charged to it.
+      await journal.commit();
+      const answer = await call();
+      journal.addFacts([
+        draft('model_called', journal.folded.state.active?.id ?? null, { purpose, model, usage: answer.usage }),
+      ]);
+      await journal.flush();
+      return answer;
+    },
     sandboxKind: workspaces.kind,
-    sandbox: () => workspace.open(state.checkpoint, limitsOf(agent)),
+    sandbox: () => workspace.open(state.checkpoint, limitsOf(agent), state.attached),
     warn(code, message) {
       const run = journal.state.active;
-      if (run && !signal.aborted && !run.warnings.includes(message))
-        journal.addDecisions([draft('warning', run.id, { code, message })]);
+      if (!signal.aborted && !run?.warnings.includes(message))
+        journal.addDecisions([draft('warning', run?.id ?? null, { code, message })]);
     },
   };
 }
@@ -71,10 +80,12 @@ export async function toolsOf({ capabilities }: Hold, scope: PlanScope): Promise
   return [...tools.values()];
 }
 
-function limitsOf({ sandbox }: AgentDefinition): SandboxLimits {
+export function limitsOf(agent: AgentDefinition): SandboxLimits {
+  const { sandbox } = agent;
   return {
     memoryMb: sandbox?.memory_mb ?? 1024,
     cpus: sandbox?.cpus ?? 1,
     network: Boolean(sandbox?.allow_hosts?.length),
+    readOnly: isReadOnly(agent),
   };
 }

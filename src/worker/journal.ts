@@ -1,8 +1,9 @@
-import { advance, canAdvance, fold } from '../core/fold.js';
+import { advance } from '../core/fold.js';
 import { EMPTY, type SessionState } from '../core/state.js';
 import { Serial } from '../lib/time.js';
 import { type Delta, type Draft, type Event, isDelta, isProgress } from '../protocol/events.js';
 import type { Lease } from '../store/leases.js';
+import { type Folded, SNAPSHOT_EVENTS } from '../store/snapshots.js';
 import type { Store } from '../store/store.js';
 import { patiently } from './patience.js';
 
@@ -10,15 +11,6 @@ import { patiently } from './patience.js';
 const DELTA_WINDOW_MS = 25;
 
 export class LeaseLost extends Error {}
-
-/** A fold that is kept between a session's leases, so that the next run reads only what is new. */
-export interface Folded {
-  state: SessionState;
-  /** The last seq seen, which is past the state's when the log ends in deltas. */
-  cursor: number;
-  /** Roughly, in bytes. */
-  size: number;
-}
 
 /**
  * A worker's end of one session's log. It stages two kinds of event. A fact (what the model said, what a tool did)
@@ -54,7 +46,7 @@ export class Journal {
     readonly lease: Lease,
     cached?: Folded,
   ) {
-    this.folded = cached ?? { state: EMPTY, cursor: 0, size: 1 };
+    this.folded = cached ?? { state: EMPTY, cursor: 0, size: 1, unsaved: 0 };
     this.crashes = lease.crashes;
   }
 
@@ -114,6 +106,17 @@ export class Journal {
   hear(lastSeq: number): Promise<void> {
     this.heard = Math.max(this.heard, lastSeq);
     return this.inTurn(() => this.read(this.heard));
+  }
+
+  /** Saves the fold once more events have come since the last time than it has messages, which bounds the cost of both. */
+  saveIfDue(): void {
+    const { state, cursor, unsaved } = this.folded;
+    if (unsaved < Math.max(SNAPSHOT_EVENTS, state.messages.length)) return;
+    this.folded.unsaved = 0;
+    this.store.snapshots.put(this.lease.session, cursor, state).then(
+      (size) => Object.assign(this.folded, { size }),
+      () => {},
+    );
   }
 
   lose(reason: unknown = new LeaseLost()): void {
@@ -181,6 +184,7 @@ export class Journal {
         state: advance(this.folded.state, numbered(events, first.seq - 1, first.at)),
         cursor: result.lastSeq,
         size,
+        unsaved: this.folded.unsaved + events.filter((event) => !isDelta(event.type)).length,
       };
     }
     this.facts.splice(0, facts);
@@ -192,17 +196,12 @@ export class Journal {
   }
 
   private async read(through: number): Promise<void> {
-    const { state, cursor, size } = this.folded;
-    if (through <= cursor) return;
-    const after = (seq: number): Promise<Event[]> =>
-      patiently(() => this.store.events.toFold(this.lease.tenant, this.lease.session, seq, through), this.lost);
-    const news = await after(cursor);
-    const next = cursor === 0 ? fold(news) : canAdvance(news) ? advance(state, news) : fold(await after(0));
-    this.folded = {
-      state: next,
-      cursor: through,
-      size: news.reduce((sum, event) => sum + JSON.stringify(event.data).length, size),
-    };
+    if (through <= this.folded.cursor) return;
+    const known = this.folded.cursor > 0 ? this.folded : undefined;
+    this.folded = await patiently(
+      () => this.store.foldTo(this.lease.tenant, this.lease.session, through, known),
+      this.lost,
+    );
     this.staged = undefined;
     this.hasNews = true;
     this.onNews();

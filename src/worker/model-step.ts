@@ -1,15 +1,17 @@
-import type { PlanScope } from '../core/ports/capability.js';
 import { type ModelReply, type RawBlock, unknownModel } from '../core/ports/model.js';
+import { planFallback } from '../core/retry.js';
 import type { RunState } from '../core/state.js';
-import { estimateTokens } from '../core/tokens.js';
+import { tokensOf } from '../core/tokens.js';
 import { viewOf } from '../core/view.js';
 import { newId } from '../lib/ids.js';
 import { parseObject } from '../lib/json.js';
 import { NO_USAGE } from '../protocol/common.js';
-import type { ReplyBlock } from '../protocol/content.js';
-import { type DataOf, type Draft, draft } from '../protocol/events.js';
+import { type ReplyBlock, textOf } from '../protocol/content.js';
+import { type DataOf, type Draft, draft, type ModelFailure } from '../protocol/events.js';
+import { compactIfDue } from './compaction-step.js';
 import { type Hold, isAbandoned, scopeOf, toolsOf } from './hold.js';
 import { consult } from './hooks.js';
+import { endRun } from './run-steps.js';
 
 /** One attempt at a model call. It opens the turn too, unless it is a retry. */
 export async function callModel(hold: Hold, run: RunState, signal: AbortSignal): Promise<void> {
@@ -20,16 +22,18 @@ export async function callModel(hold: Hold, run: RunState, signal: AbortSignal):
     const turn = run.turns + 1;
     const heard = await consult(hold, scope, 'before_model', `turn ${turn}`, { turn });
     if (!heard || heard.blocked) return;
-    const changes = await contextChanges(hold, scope, run);
-    if (signal.aborted) return;
-    journal.addDecisions(changes);
+    await updateContext(hold, run, signal);
   }
 
   const model = scope.agent.model ?? models.defaultId;
   const client = models.find(model);
+  if (signal.aborted || !(await compactIfDue(hold, client, signal))) return;
+  const overflow = journal.state.active?.turn?.overflow;
+  if (overflow) return giveUp(hold, run, overflow, signal);
+
   const view = viewOf(journal.state, model);
   if (!run.turn) {
-    const context = { tokens: estimateTokens(view), window: client?.info.context_window ?? 0 };
+    const context = { tokens: tokensOf(journal.state), window: client?.info.context_window ?? 0 };
     journal.addDecisions([draft('turn_start', run.id, { turn: run.turns + 1, model, context })]);
   }
   const message = { message_id: newId('msg'), model };
@@ -40,22 +44,44 @@ export async function callModel(hold: Hold, run: RunState, signal: AbortSignal):
     view,
     signal,
     settings: scope.agent.settings ?? {},
+    outputSchema: scope.agent.output_schema ?? undefined,
     readBlob: blobs.get,
     onDelta: (delta) => journal.addDelta(draft('message_update', run.id, { message_id: message.message_id, ...delta })),
   })) ?? { usage: NO_USAGE, failure: { code: 'model_not_found', message: unknownModel(models, model) } };
   journal.addFacts([closingOf(run, message, reply, signal)]);
 }
 
-/** The prompt's layers and the tools are logged when they change, so that any past view can be rebuilt. */
-async function contextChanges(hold: Hold, scope: PlanScope, run: RunState): Promise<Draft[]> {
-  const layers = (await Promise.all(hold.capabilities.map((capability) => capability.prompt?.(scope) ?? []))).flat();
-  const tools = (await toolsOf(hold, scope)).map((tool) => tool.spec);
-  const differs = (a: unknown, b: unknown): boolean => JSON.stringify(a) !== JSON.stringify(b);
+/** The prompt's layers, the tools and what is recalled are logged when they change, so that any past view can be rebuilt. */
+async function updateContext(hold: Hold, run: RunState, signal: AbortSignal): Promise<void> {
+  const { journal, capabilities } = hold;
+  const scope = scopeOf(hold, signal);
+  const { state } = scope;
+  const input = run.turns === 0 ? state.messages.findLast((entry) => entry.run) : undefined;
+  const found: (string | undefined)[] = [];
+  for (const capability of input && !input.recalled ? capabilities : [])
+    found.push(await capability.recall?.(textOf(input?.content ?? []), scope));
+  const recalled = found.filter(Boolean).join('\n');
+
+  const layers = state.areLayersStale
+    ? (await Promise.all(capabilities.map((capability) => capability.prompt?.(scope) ?? []))).flat()
+    : state.layers;
+  const tools = (await toolsOf(hold, { ...scope, state: { ...state, layers } })).map((tool) => tool.spec);
+  const differs = (a: unknown, b: unknown): boolean => a !== b && JSON.stringify(a) !== JSON.stringify(b);
   const changes = {
-    ...(differs(layers, scope.state.layers) && { layers }),
-    ...(differs(tools, scope.state.tools) && { tools }),
+    ...(differs(layers, state.layers) && { layers }),
+    ...(differs(tools, state.tools) && { tools }),
+    ...(recalled && { recalled }),
   };
-  return Object.keys(changes).length > 0 ? [draft('context_updated', run.id, changes)] : [];
+  if (Object.keys(changes).length > 0 && !signal.aborted)
+    journal.addDecisions([draft('context_updated', run.id, changes)]);
+}
+
+/** The request is too long and cannot be made shorter. Only another model can help. */
+async function giveUp(hold: Hold, run: RunState, error: ModelFailure, signal: AbortSignal): Promise<void> {
+  const retry = planFallback(hold.journal.state, run, error);
+  if (retry) return hold.journal.addDecisions([draft('retry_scheduled', run.id, retry)]);
+  const message = `The input and the prompt are too long for the model, even with all else compacted. ${error.message}`;
+  await endRun(hold, run, { reason: 'error', error: { code: error.code, message } }, signal);
 }
 
 function closingOf(run: RunState, message: DataOf<'message_start'>, reply: ModelReply, signal: AbortSignal): Draft {

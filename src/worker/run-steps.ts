@@ -7,6 +7,8 @@ import { type Hold, scopeOf } from './hold.js';
 import { consult } from './hooks.js';
 import { patiently } from './patience.js';
 
+const MAX_CORRECTIONS = 2;
+
 /** Puts an input into the conversation, and its files into the workspace. A block is acted on by the fold. */
 export async function acceptInput(hold: Hold, run: RunState, input: PendingInput, signal: AbortSignal): Promise<void> {
   const { journal, blobs } = hold;
@@ -24,19 +26,28 @@ export async function acceptInput(hold: Hold, run: RunState, input: PendingInput
   );
 }
 
-export async function endRun(hold: Hold, run: RunState, ending: Ending, signal: AbortSignal): Promise<void> {
+export async function endRun(hold: Hold, run: RunState, planned: Ending, signal: AbortSignal): Promise<void> {
   const { journal, store, blobs } = hold;
   const { tenant, session } = journal.lease;
-  if (ending.reason === 'end_turn') {
-    const heard = await consult(hold, scopeOf(hold, signal), 'before_stop', `turn ${run.turns}`, {
-      text: run.outputText,
-    });
-    if (!heard || heard.blocked) return;
-  }
+  const ending = planned.reason === 'end_turn' ? await approve(hold, run, signal) : planned;
+  if (!ending) return;
   const { state } = journal;
   const batch = await finishRun(state, state.active ?? run, ending, {
     blobs,
     deltasOf: (id) => patiently(() => store.events.deltasOf(tenant, session, id), journal.lost),
   });
   journal.addDecisions(batch.events, batch.blobs);
+}
+
+/** How a run ends whose model has stopped. Undefined if the model is sent back to work, or the step has been overtaken. */
+async function approve(hold: Hold, run: RunState, signal: AbortSignal): Promise<Ending | undefined> {
+  const scope = scopeOf(hold, signal);
+  const review = hold.capabilities.map((capability) => capability.review?.(run.outputText, scope)).find(Boolean);
+  if (review && 'fault' in review) {
+    if (run.corrections >= MAX_CORRECTIONS) return { reason: 'invalid_output' };
+    hold.journal.addDecisions([draft('output_rejected', run.id, { reason: review.fault })]);
+    return undefined;
+  }
+  const heard = await consult(hold, scope, 'before_stop', `turn ${run.turns}`, { text: run.outputText });
+  return heard && !heard.blocked ? { reason: 'end_turn', output: review?.output } : undefined;
 }

@@ -5,14 +5,14 @@ import { TenantError } from '../lib/errors.js';
 import { draft } from '../protocol/events.js';
 import { KIB } from '../protocol/limits.js';
 import { checkpoint } from './calls/execute.js';
-import { type Hold, isAbandoned, scopeOf } from './hold.js';
+import { type Hold, isAbandoned, limitsOf, scopeOf } from './hold.js';
 
 const SETUP_MS = 1_800_000;
 const KEPT_BYTES = 4 * KIB;
 
 /** Runs `sandbox.setup`. Its files and the mark that it is done commit together, so a crash starts it over. */
 export async function setUp(hold: Hold, run: RunState, script: string, signal: AbortSignal): Promise<void> {
-  const { journal, network } = hold;
+  const { journal, network, workspace } = hold;
   if (!(await journal.commit())) return;
   const scope = scopeOf(hold, signal);
   const secrets = await scope.secrets();
@@ -31,7 +31,9 @@ export async function setUp(hold: Hold, run: RunState, script: string, signal: A
       signal,
       onOutput: masked.add,
     };
-    const { status } = await network.during(run.id, async () => (await scope.sandbox()).exec(command));
+    const { status } = await network.during(run.id, async () =>
+      (await workspace.open(scope.state.checkpoint, { ...limitsOf(scope.agent), readOnly: false })).exec(command),
+    );
     masked.end();
     if (isAbandoned(signal)) return;
     saved = await checkpoint(hold, scope, run);

@@ -2,6 +2,7 @@ import type { ModelCatalog } from '../core/ports/model.js';
 import type { Secrets } from '../core/secrets.js';
 import { fresh } from '../lib/time.js';
 import type { Platform } from '../platform/platform.js';
+import type { TenantSettings } from '../protocol/tenants.js';
 import type { Journal } from './journal.js';
 import { patiently } from './patience.js';
 
@@ -12,6 +13,7 @@ const FRESH_MS = 5000;
 export interface TenantView {
   secrets(): Promise<Secrets>;
   signingSecret(): Promise<string>;
+  settings(): Promise<TenantSettings>;
   models(): Promise<ModelCatalog>;
 }
 
@@ -25,9 +27,11 @@ export function viewTenant(platform: Platform, journal: Journal): TenantView {
     if (last?.fields !== fields) last = { fields, secrets: kept(() => platform.secrets.forSession(tenant, fields)) };
     return last.secrets();
   };
+  const settings = kept(() => platform.settings.get(tenant));
   return {
     secrets,
+    settings,
     signingSecret: kept(() => platform.secrets.signing(tenant)),
-    models: kept(() => platform.providers.catalog(tenant, secrets)),
+    models: kept(() => platform.providers.catalog(tenant, secrets, settings())),
   };
 }

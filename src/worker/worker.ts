@@ -2,9 +2,9 @@ import { LRUCache } from 'lru-cache';
 import { occasionally } from '../lib/log.js';
 import { every, type Routine, within } from '../lib/time.js';
 import { MIB } from '../protocol/limits.js';
+import type { Folded } from '../store/snapshots.js';
 import { Driver } from './driver.js';
 import type { WorkerParts } from './hold.js';
-import type { Folded } from './journal.js';
 import { admitSuspects, SUSPECT } from './probation.js';
 
 const FOLD_CACHE_BYTES = 64 * MIB;

@@ -15,6 +15,7 @@ const routes = Object.entries<object>(paths).flatMap(([path, methods]) =>
 /** Bodies that are valid, so that a refusal is not merely a 400. A new route with required fields needs one here. */
 const BODIES: Record<string, unknown> = {
   'POST /v1/sessions/{id}/runs': { input: 'x' },
+  'PUT /v1/skills/{name}': { files: { 'SKILL.md': '# A' } },
   'POST /v1/sessions/{id}/rewind': { to: 1 },
   'POST /v1/sessions/{id}/actions/{call_id}': { decision: 'allow' },
 };
@@ -32,7 +33,11 @@ async function possessions() {
   await w.api.post('/v1/providers', { name: 'private', api: 'openai-completions', models: [{ id: 'private' }] });
   w.model.script = turns(bash('echo private'));
   const { pending } = await (await w.api.session({ permissions: { mode: 'ask_all' } })).run('go');
+  await w.api.post('/v1/skills', { files: { 'private/SKILL.md': '# private' } });
+  await w.api.ok('PATCH', '/v1/settings', { rules: 'private' });
   const ids: Record<string, string> = {
+    'skills/{name}': 'private',
+    'memories/{id}': (await w.api.post('/v1/memories', { user: 'ada', text: 'private' })).id,
     'secrets/{name}': 'private',
     'providers/{name}': 'private',
     'actions/{call_id}': pending[0].call_id,

@@ -2,8 +2,11 @@
 import { afterAll, expect, test } from 'vitest';
 import { identity } from '../../src/capabilities/prompt/index.js';
 import { workspaceTools } from '../../src/capabilities/workspace/index.js';
+import { Egress } from '../../src/egress/egress.js';
+import { SandboxProxy } from '../../src/egress/proxy.js';
 import { findProgram } from '../../src/lib/host.js';
 import { createLog } from '../../src/lib/log.js';
+import { Scripts } from '../../src/quickjs/scripts.js';
 import { Store } from '../../src/store/store.js';
 import { Worker } from '../../src/worker/worker.js';
 import type { Session } from '../support/client.js';
@@ -36,9 +39,10 @@ function startWorker(disk: number, fault: Fault = (append) => append()) {
   store.append = (...args) => fault(() => append(...args), ++commits);
   const parts = {
     store,
-    models: w.service.platform.models,
+    platform: w.service.platform,
+    proxy: new SandboxProxy(new Egress([])),
     workspaces: pools[disk] as never,
-    capabilities: [identity, workspaceTools],
+    capabilities: [identity, workspaceTools(new Scripts())],
     log: createLog('silent'),
   };
   const worker = new Worker(parts, { concurrency: 10, wake() {} });

@@ -1,4 +1,5 @@
 // A scripted model behind real HTTP. It is the one part that the tests stand in for.
+import { createHash } from 'node:crypto';
 import { once } from 'node:events';
 import { writeFileSync } from 'node:fs';
 import { createServer, type IncomingHttpHeaders, type ServerResponse } from 'node:http';
@@ -70,10 +71,24 @@ export function latch() {
   return { opened, open };
 }
 
+export const freshModel = () => ({
+  script: (() => ({ say: 'finished' })) as Script,
+  asked: [] as Asked[],
+  refused: [] as string[],
+  /** A request of more tokens than this is refused, at four bytes to a token. */
+  window: Number.POSITIVE_INFINITY,
+  overflowMessage: 'Please reduce the length of the messages.',
+  overflows: 0,
+  embedded: [] as string[],
+  synonyms: [] as string[][],
+  isEmbedderDown: false,
+});
+
 export async function startModel({ record = true } = {}) {
   const server = createServer(async (request, response) => {
     const [path, source] = [request.url?.split('?')[0] ?? '', await readText(request).catch(() => '')];
     if (path === '/v1/models') return response.end('{"data":[{"id":"an-embedder"},{"id":"local-chat"}]}');
+    if (path === '/v1/embeddings') return embed(JSON.parse(source).input, response);
     const format = FORMATS[path];
     if (!format || !source) return response.writeHead(404).end();
     let asked: Asked;
@@ -91,6 +106,10 @@ export async function startModel({ record = true } = {}) {
       return refuse(400, { message: String(error) }).raw?.(response);
     }
     if (record) model.asked.push(asked);
+    if (source.length / 4 > model.window) {
+      model.overflows++;
+      return refuse(400, { message: model.overflowMessage }).raw?.(response);
+    }
     response.on('close', () => Object.assign(asked, { dropped: !response.writableEnded }));
 
     const {
@@ -117,22 +136,38 @@ export async function startModel({ record = true } = {}) {
     }));
     response.end(cut ? '' : frames(format.end({ calls: written, length, input: tokens[0], output: tokens[1] })));
   });
+  /** Texts are alike by the words that they share, and the words of one `synonyms` entry are one word. */
+  function embed(texts: string[], response: ServerResponse) {
+    if (model.isEmbedderDown) return refuse(500, { message: 'down' }).raw?.(response);
+    model.embedded.push(...texts);
+    const data = texts.map((text, index) => {
+      const embedding = Array(512).fill(0);
+      for (const word of text.toLowerCase().match(/\w{4,}/g) ?? []) {
+        const meaning = model.synonyms.find((words) => words.includes(word))?.[0] ?? word;
+        embedding[createHash('md5').update(meaning).digest().readUInt16BE() % 512]++;
+      }
+      return { index, embedding };
+    });
+    response
+      .writeHead(200, { 'content-type': 'application/json' })
+      .end(JSON.stringify({ data, usage: { prompt_tokens: texts.length } }));
+  }
   await once(server.listen({ port: 0, host: '127.0.0.1', backlog: 2048 }), 'listening');
   const url = `http://127.0.0.1:${(server.address() as { port: number }).port}`;
 
   const model = {
     url,
-    script: (() => ({ say: 'finished' })) as Script,
-    asked: [] as Asked[],
-    refused: [] as string[],
+    ...freshModel(),
     get last() {
       return model.asked.at(-1) as Asked;
     },
     /** Writes a models.json for this server, and returns its path. */
-    writeConfig(folder: string) {
+    writeConfig(folder: string, embeds = true) {
       const models = [
         { id: 'm', context_window: 500_000, cost: { input: 3, output: 10 } },
         { id: 'blind', vision: false },
+        { id: 'small', context_window: 10_000, max_output_tokens: 1000, cost: { input: 1 } },
+        { id: 'strict', compat: { structured_output: true } },
       ];
       const provider = (api: string, base_url: string) => ({ api, base_url, api_key: 'operators-own-key', models });
       const providers = {
@@ -140,7 +175,11 @@ export async function startModel({ record = true } = {}) {
         responses: provider('openai-responses', `${url}/v1`),
         messages: provider('anthropic-messages', url),
       };
-      writeFileSync(join(folder, 'models.json'), JSON.stringify({ providers }));
+      const vectors = embeds ? { ...providers.chat, models: [{ id: 'e' }] } : undefined;
+      writeFileSync(
+        join(folder, 'models.json'),
+        JSON.stringify({ providers: { ...providers, vectors }, embedding_model: embeds ? 'vectors/e' : undefined }),
+      );
       return join(folder, 'models.json');
     },
     close() {

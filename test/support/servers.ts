@@ -67,10 +67,16 @@ export async function newDatabase(serverUrl: string) {
   return url.href;
 }
 
-export async function startPostgres() {
+export async function startPostgres(binaries?: string) {
   const root = tempFolder();
   const folder = join(root, 'postgres');
-  const server = await OwnServer.start({ folder, cacheDir: root, password: crypto.randomUUID(), onRestart() {} });
+  const server = await OwnServer.start({
+    folder,
+    binaries,
+    cacheDir: root,
+    password: crypto.randomUUID(),
+    onRestart() {},
+  });
   const pid = () => Number.parseInt(readFileSync(join(folder, 'postmaster.pid'), 'utf8'), 10);
   return {
     url: server.url,

@@ -5,7 +5,7 @@ import { findProgram } from '../../src/lib/host.js';
 import { removeTree } from '../../src/sandbox/disk/home.js';
 import { Client, type Session } from './client.js';
 import { faultsOf } from './invariants.js';
-import { type ScriptedModel, startModel } from './model.js';
+import { freshModel, type ScriptedModel, startModel } from './model.js';
 import { end, KEYS, launch, newDatabase, type Process, query, startSite, tempFolder } from './servers.js';
 
 type Env = Record<string, string>;
@@ -80,7 +80,7 @@ export function useWorld({ role = 'all', env = {} }: { role?: Role; env?: Env } 
     world.service = await startService(readSettings({ ...world.env, PORT: '0' }, role), () => {});
   });
   beforeEach(async () => {
-    Object.assign(world.model, { script: () => ({ say: 'finished' }), asked: [], refused: [] });
+    Object.assign(world.model, freshModel());
     world.api = await world.stranger();
   });
   afterEach(async () => {

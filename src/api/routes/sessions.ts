@@ -1,7 +1,8 @@
 import { z } from 'zod';
-import { listOf, PageQuery } from '../../protocol/common.js';
+import { digits, listOf, PageQuery } from '../../protocol/common.js';
 import { Message } from '../../protocol/content.js';
 import {
+  Context,
   CreateSession,
   ForkSession,
   RewindSession,
@@ -78,6 +79,39 @@ export const sessionRoutes: Routes = (app, { sessions, forks }) => {
       },
     },
     ({ caller, params, query }) => sessions.messages(caller.tenant, params.id, query),
+  );
+
+  app.get(
+    '/sessions/:id/context',
+    {
+      schema: {
+        tags,
+        summary: 'Get what the model saw, rebuilt from the log',
+        params,
+        querystring: z.strictObject({
+          at: digits(1, 2_147_483_647)
+            .optional()
+            .describe('The seq of a turn_start, or of a message_start for a retry. Default: the end'),
+        }),
+        response: { 200: Context },
+      },
+    },
+    ({ caller, params, query }) => sessions.context(caller.tenant, params.id, query.at),
+  );
+
+  app.post(
+    '/sessions/:id/compact',
+    {
+      schema: {
+        tags,
+        summary: 'Compact the conversation, now or before its next turn',
+        params,
+        body: z.strictObject({}),
+        response: { 202: Session },
+      },
+    },
+    async ({ caller, params }, reply) =>
+      reply.code(202).send(await sessions.requestCompaction(caller.tenant, params.id)),
   );
 
   app.get(

@@ -1,7 +1,7 @@
 import { posix } from 'node:path';
-import picomatch from 'picomatch';
 import { type Capability, type Judgement, strictest } from '../../core/ports/capability.js';
 import { inTime } from '../../lib/deadline.js';
+import { fitsPath } from '../../lib/glob.js';
 import type { JsonObject } from '../../lib/json.js';
 import { clip, matchesWildcard } from '../../lib/text.js';
 import type { Permissions } from '../../protocol/connections.js';
@@ -12,10 +12,17 @@ type Rule = NonNullable<Permissions['rules']>[number];
 
 const PATIENCE_MS = 500;
 const PATH_TOOLS = ['read', 'write', 'edit', 'grep', 'glob'];
+const POLICY = `# Approvals
+Some calls wait for a person's approval, and some are denied. Make the call as usual: approval is asked for you, so do not ask for it in words. A denial is a decision and not a fault. Do not try to reach the same end another way. Go on with what is allowed, or say what you could not do.`;
 const UNCLEAR: Judgement = { permission: 'ask', reason: 'the rules cannot tell what it would run' };
 
 /** The agent's mode and rules. They express intent; what holds a command in is the sandbox. */
 export const permissions: Capability = {
+  prompt({ agent: { permissions: { mode = 'auto', rules = [] } = {} } }) {
+    return mode === 'auto' && rules.every((rule) => rule.decision === 'allow')
+      ? []
+      : [{ name: 'approvals', text: POLICY }];
+  },
   judge: (call, { agent }) => judge(agent.permissions ?? {}, call),
 };
 
@@ -78,16 +85,4 @@ function fitsCommand(glob: string, [program = '', ...args]: string[], { decision
   return names
     .map((name) => [name, ...args].join(' '))
     .some((text) => matchesWildcard(glob, text) || matchesWildcard(glob, `${text} `));
-}
-
-/** As in .gitignore, a glob without a slash is for a name at any depth. */
-function fitsPath(glob: string, path: string): boolean {
-  const inWorkspace = (value: string): string =>
-    posix.resolve('/workspace', value).replace(/^\/workspace(\/|$)/, '') || '.';
-  const subject = inWorkspace(path);
-  const pattern = glob.endsWith('/') ? `${glob}**` : glob;
-  const options = { dot: true, flags: 's' };
-  return pattern.includes('/')
-    ? picomatch.isMatch(subject, inWorkspace(pattern), options)
-    : pattern === '*' || picomatch.isMatch(posix.basename(subject) || '.', pattern, options);
 }

@@ -4,14 +4,18 @@ import type { JsonObject } from '../../lib/json.js';
 import type { Mask } from '../../lib/mask.js';
 import type { Resolution } from '../../protocol/actions.js';
 import type { AgentDefinition } from '../../protocol/agents.js';
+import type { Usage } from '../../protocol/common.js';
 import type { HookName, Permission } from '../../protocol/connections.js';
-import { type Outcome, type ResultBlock, text } from '../../protocol/content.js';
+import { type Outcome, type ResultBlock, type TextBlock, text } from '../../protocol/content.js';
 import { type Fault, faultOf } from '../../protocol/errors.js';
-import type { Effect, PromptLayer, ToolSpec, Verdict } from '../../protocol/events.js';
+import type { DataOf, Draft, Effect, PromptLayer, ToolSpec, Verdict } from '../../protocol/events.js';
+import type { Checkpoint } from '../../protocol/files.js';
+import type { TenantSettings } from '../../protocol/tenants.js';
 import { NOTICES } from '../notices.js';
 import type { Secrets } from '../secrets.js';
 import type { SessionState } from '../state.js';
 import type { Blobs } from './blobs.js';
+import type { ModelCatalog, ModelClient } from './model.js';
 import type { Gate } from './network.js';
 import type { Sandbox, SandboxKind } from './sandbox.js';
 
@@ -29,6 +33,14 @@ export interface Scope {
   secrets(): Promise<Secrets>;
   /** What the tenant checks our requests against. */
   signingSecret(): Promise<string>;
+  settings(): Promise<TenantSettings>;
+  models(): Promise<ModelCatalog>;
+  /** Makes a model call outside a turn, and logs what it cost. */
+  paid<T extends { usage: Usage }>(
+    purpose: DataOf<'model_called'>['purpose'],
+    model: string,
+    call: () => Promise<T>,
+  ): Promise<T>;
 }
 
 /** The scope while a turn or a call is being prepared. */
@@ -54,6 +66,8 @@ export interface ToolResult {
   content: ResultBlock[];
   /** The call left processes running in the sandbox. */
   background?: boolean;
+  /** Committed with the call's end. */
+  events?: Draft[];
 }
 
 export interface Tool {
@@ -72,6 +86,25 @@ export interface Plugin {
   ask(hook: HookName, event: JsonObject): Promise<Verdict>;
 }
 
+/** The model that a conversation has to fit. */
+export interface Fit {
+  model: ModelClient;
+  reason: 'threshold' | 'overflow' | 'manual';
+}
+
+export interface Compactor {
+  isNeeded(scope: Scope, model: ModelClient): boolean;
+  /** The events that make the conversation smaller. None, if it cannot be. */
+  compact(scope: PlanScope, fit: Fit): Promise<Draft[]>;
+}
+
+/** A call that has just run, and the workspace after it. */
+export interface Finished {
+  name: string;
+  arguments: JsonObject;
+  checkpoint: Checkpoint;
+}
+
 export interface Judgement {
   permission: Permission;
   /** Why, for the model. */
@@ -80,9 +113,17 @@ export interface Judgement {
 
 /** What a capability adds to a session. The core knows capabilities by this interface alone. */
 export interface Capability {
-  /** Asked before each turn. An answer that differs from the last is logged, and costs the prompt cache. */
-  tools?(scope: PlanScope): Tool[] | Promise<Tool[]>;
+  /** Asked at the start of each run. An answer that differs from the last is logged, and costs the prompt cache. */
   prompt?(scope: PlanScope): PromptLayer[] | Promise<PromptLayer[]>;
+  /** The same, before each turn. */
+  tools?(scope: PlanScope): Tool[] | Promise<Tool[]>;
+  /** What to show the model with a run's input. */
+  recall?(input: string, scope: PlanScope): Promise<string | undefined>;
+  /** Our own words, to go after a call's result. */
+  notices?(call: Finished, scope: Scope): TextBlock[] | Promise<TextBlock[]>;
+  compactor?: Compactor;
+  /** Looks at a run's last message: its output, or what the model must do better. */
+  review?(text: string, scope: Scope): { output: unknown } | { fault: string } | undefined;
   plugins?(scope: Scope): Promise<Plugin[]>;
   /** Whether a call may run. The strictest answer counts. */
   judge?(call: { name: string; arguments: JsonObject; effect: Effect }, scope: Scope): Judgement;

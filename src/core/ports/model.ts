@@ -1,3 +1,4 @@
+import type { JsonObject } from '../../lib/json.js';
 import type { ModelSettings } from '../../protocol/agents.js';
 import type { Usage } from '../../protocol/common.js';
 import type { DataOf, ModelFailure, Replay, Stop } from '../../protocol/events.js';
@@ -9,6 +10,8 @@ export type ModelDelta = Omit<DataOf<'message_update'>, 'message_id'>;
 export interface ModelRequest {
   view: View;
   settings: ModelSettings;
+  /** For the provider's own structured output, where it has that. */
+  outputSchema?: JsonObject;
   readBlob(id: string): Promise<Buffer>;
   onDelta(delta: ModelDelta): void;
   /** Aborting drops the request. The reply is then what was said so far, with the stop `cancelled`. */
@@ -30,8 +33,15 @@ export interface ModelClient {
   complete(request: ModelRequest): Promise<ModelReply>;
 }
 
+export interface Embedder {
+  id: string;
+  /** A vector of length 1 for each text. It throws what went wrong, in words fit for a tenant. */
+  embed(texts: string[], signal: AbortSignal): Promise<{ vectors: Float32Array[]; usage: Usage }>;
+}
+
 export interface ModelCatalog {
   readonly defaultId: string;
+  readonly embedder?: Embedder;
   list(): Model[];
   find(id: string): ModelClient | undefined;
 }

@@ -1,4 +1,4 @@
-import type { Checkpoint } from '../../protocol/files.js';
+import type { Attachment, Checkpoint } from '../../protocol/files.js';
 import type { Blobs } from './blobs.js';
 import type { OnConnection } from './network.js';
 
@@ -26,6 +26,7 @@ export interface SandboxLimits {
   cpus: number;
   /** Whether it gets a way to our proxy. */
   network?: boolean;
+  readOnly?: boolean;
 }
 
 export interface Sandbox {
@@ -45,7 +46,7 @@ export interface SandboxKind {
 /** A session's files on this worker's disk, and the sandbox around them. */
 export interface Workspace {
   /** A sandbox whose files are at that checkpoint, plus whatever has been written since it was saved. */
-  open(checkpoint: Checkpoint, limits: SandboxLimits): Promise<Sandbox>;
+  open(checkpoint: Checkpoint, limits: SandboxLimits, attached?: readonly Attachment[]): Promise<Sandbox>;
   /** Stores what has changed. Past the workspace's limits it throws a WorkspaceFull, and the changes are gone. */
   save(): Promise<{ checkpoint: Checkpoint; blobs: string[] }>;
   /** Ends the worker's hold. It stays warm only if `keep`: when the log has all that was saved. */

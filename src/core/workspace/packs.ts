@@ -113,6 +113,11 @@ export class PackReader {
     for (const chunk of file.chunks) yield await this.bytes(chunk);
   }
 
+  /** The first chunk, which is a megabyte at most. */
+  async beginning({ chunks: [first] }: FileNode): Promise<Buffer> {
+    return first ? this.bytes(first) : Buffer.alloc(0);
+  }
+
   async whole(file: FileNode): Promise<Buffer> {
     const parts: Buffer[] = [];
     for await (const part of this.content(file)) parts.push(part);

@@ -2,6 +2,8 @@ import { type Checkpoint, namesOf } from '../../protocol/files.js';
 import type { PackReader } from './packs.js';
 import { type Node, type Ref, refOf } from './tree.js';
 
+const MAX_LINKS = 8;
+
 export interface Found {
   /** In bytes, like a name. */
   path: string;
@@ -37,4 +39,26 @@ export async function lookUp(packs: PackReader, checkpoint: Checkpoint, path: st
     ref = node?.kind === 'folder' ? node.ref : undefined;
   }
   return node;
+}
+
+/** The same, following links as long as they stay in the workspace. */
+export async function resolve(packs: PackReader, checkpoint: Checkpoint, path: string): Promise<Node | undefined> {
+  const [ahead, trail]: [string[], Node[]] = [namesOf(path), []];
+  for (let links = 0, name = ahead.shift(); name !== undefined; name = ahead.shift()) {
+    const here = trail.at(-1);
+    if (here && here.kind !== 'folder') return undefined;
+    if (name === '..') {
+      if (!trail.pop()) return undefined;
+      continue;
+    }
+    const node = (await packs.listing(here?.ref ?? refOf(checkpoint))).get(name);
+    if (!node || (node.kind === 'link' && (++links > MAX_LINKS || /^\/(?!workspace\/)/.test(node.target))))
+      return undefined;
+    if (node.kind !== 'link') trail.push(node);
+    else {
+      if (node.target.startsWith('/')) trail.length = 0;
+      ahead.unshift(...namesOf(node.target.replace(/^\/workspace/, '')));
+    }
+  }
+  return trail.at(-1);
 }

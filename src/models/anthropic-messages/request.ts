@@ -1,5 +1,6 @@
 import Anthropic from '@anthropic-ai/sdk';
 import type { ViewBlock, ViewMessage } from '../../core/view.js';
+import { isObject, type JsonObject } from '../../lib/json.js';
 import type { ModelSettings } from '../../protocol/agents.js';
 import { type AdapterFactory, mapParts, type Prompt, sdkOptions, type Target, wireId } from '../adapter.js';
 import { messagesReader } from './stream.js';
@@ -8,6 +9,16 @@ type Body = Anthropic.MessageCreateParamsStreaming & { temperature?: number };
 type Part = Anthropic.TextBlockParam | Anthropic.ImageBlockParam;
 
 const BUDGETS = { minimal: 1024, low: 2048, medium: 8192, high: 24_576 };
+const PLAIN_KEYWORDS = [
+  'type',
+  'properties',
+  'required',
+  'additionalProperties',
+  'items',
+  'enum',
+  'description',
+  'title',
+];
 const CACHE = { type: 'ephemeral' } as const;
 
 export const anthropicMessages: AdapterFactory = (provider) => {
@@ -24,6 +35,7 @@ function bodyOf(target: Target, prompt: Prompt): Body {
   const cache_control = target.compat.cache_control === false ? undefined : CACHE;
   const max_tokens = settings.max_output_tokens ?? target.max_output_tokens;
   const thinking = thinkingOf(target, settings, max_tokens);
+  const format = formatOf(target, prompt.outputSchema);
   const tools = view.tools.map(({ name, description, parameters }) => {
     return { name, description, input_schema: { ...parameters, type: 'object' as const } };
   });
@@ -38,10 +50,23 @@ function bodyOf(target: Target, prompt: Prompt): Body {
     max_tokens,
     temperature: thinking || settings.temperature === undefined ? undefined : Math.min(settings.temperature, 1),
     ...thinking,
+    ...(format && { output_config: { ...thinking?.output_config, format } }),
     system: view.system ? [{ type: 'text', text: view.system, cache_control }] : undefined,
     tools: tools.length > 0 ? tools : undefined,
     messages: withResultsTogether(messages),
   };
+}
+
+/** Anthropic enforces only closed objects of a few keywords, and refuses any other schema. */
+function formatOf({ id, compat }: Target, schema?: JsonObject): Anthropic.JSONOutputFormat | undefined {
+  const isPlain = (part: unknown): boolean =>
+    isObject(part) &&
+    typeof part.type === 'string' &&
+    Object.keys(part).every((keyword) => PLAIN_KEYWORDS.includes(keyword)) &&
+    (part.type !== 'object' || part.additionalProperties === false) &&
+    [...Object.values(part.properties ?? {}), ...(part.type === 'array' ? [part.items] : [])].every(isPlain);
+  const isKnown = compat.structured_output ?? /claude-[a-z]+-(4-[5-9](?!\d)|[5-9])/.test(id);
+  return schema && isKnown && isPlain(schema) ? { type: 'json_schema', schema } : undefined;
 }
 
 function thinkingOf(

@@ -36,6 +36,11 @@ function bodyOf({ id, compat }: Target, prompt: Prompt, isOpenAi: boolean): Open
     [compat.max_tokens_field ?? (isOpenAi ? 'max_completion_tokens' : 'max_tokens')]: settings.max_output_tokens,
     temperature: settings.temperature,
     reasoning_effort: settings.reasoning,
+    // Many compatible servers refuse this, or with it can call no tool.
+    response_format:
+      prompt.outputSchema && (compat.structured_output ?? isOpenAi)
+        ? { type: 'json_schema', json_schema: { name: 'output', schema: prompt.outputSchema } }
+        : undefined,
     tools: tools.length > 0 ? tools : undefined,
     messages: messagesOf(prompt),
   };

@@ -35,6 +35,9 @@ function bodyOf(target: Target, prompt: Prompt): OpenAI.Responses.ResponseCreate
     reasoning: settings.reasoning && { effort: settings.reasoning, summary: 'auto' },
     max_output_tokens: settings.max_output_tokens,
     temperature: settings.temperature,
+    text: prompt.outputSchema && {
+      format: { type: 'json_schema', name: 'output', schema: prompt.outputSchema, strict: false },
+    },
     instructions: view.system || undefined,
     tools: tools.length > 0 ? tools : undefined,
     input: view.messages.flatMap((message): Item[] => {

@@ -8,7 +8,7 @@ import { TreeVerifier } from '../../core/workspace/verify.js';
 import { messageOf } from '../../lib/errors.js';
 import { isObject, MAX_JSON_DEPTH, parseJson } from '../../lib/json.js';
 import { faultOf } from '../../protocol/errors.js';
-import { Event, isDelta } from '../../protocol/events.js';
+import { blobsNamedBy, Event, isDelta } from '../../protocol/events.js';
 import { MIB } from '../../protocol/limits.js';
 import { BlobLine, EndLine, FORMAT_VERSION, HeaderLine } from './format.js';
 import { Soundness } from './soundness.js';
@@ -72,8 +72,7 @@ export class ExportReader {
     this.logBytes += size;
     if (this.logBytes > MAX_LOG_BYTES) throw new Error('the log is over 256 MiB');
     if ('checkpoint' in event.data) await this.verifier.verify(event.data.checkpoint);
-    for (const block of ('content' in event.data && event.data.content) || [])
-      if ('blob_id' in block) this.need(block.blob_id);
+    for (const id of blobsNamedBy(event)) this.need(id);
     this.log.push(event);
     return event;
   }

@@ -2,6 +2,7 @@ import { existsSync, lstatSync, readlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import type { SandboxLimits } from '../../core/ports/sandbox.js';
 import { shellQuote } from '../../lib/text.js';
+import { ATTACHED } from '../../protocol/files.js';
 import { KIB, LIMITS, MIB } from '../../protocol/limits.js';
 import { ENVIRONMENT, MAX_PROCESSES } from '../driver.js';
 
@@ -131,7 +132,8 @@ export function bubblewrapArguments(layout: Layout, home: string, limits: Sandbo
       .flatMap((path) => ['--tmpfs', path, '--remount-ro', path]),
     ...['--proc', '/proc', '--dev', '/dev', ...scratch('/dev/shm', 1 / 8), '--remount-ro', '/dev'],
     ...[...scratch('/tmp', 1 / 2), ...scratch('/home/agent', 1 / 4)],
-    ...['--ro-bind', join(home, 'control'), CONTROL, '--bind', join(home, 'files'), '/workspace'],
+    ...['--ro-bind', join(home, 'control'), CONTROL, '--ro-bind', join(home, 'attached'), ATTACHED],
+    ...[limits.readOnly ? '--ro-bind' : '--bind', join(home, 'files'), '/workspace'],
     ...['--remount-ro', '/', '--chdir', '/workspace'],
     ...[...Object.entries(ENVIRONMENT), ...(limits.network ? PROXY_ENVIRONMENT : [])].flatMap((pair) => [
       '--setenv',

@@ -23,10 +23,11 @@ export function makeScratch(parent: string): string {
 /** In a container each start has the same pid, so that alone does not tell our folders from the last start's. */
 const ours = new Set<string>();
 
-/** A sandbox's folder, closed to other users, with an empty `files`. */
+/** A sandbox's folder, closed to other users, with an empty `files` and `attached`. */
 export function makeHome(home: string, owner?: Owner): void {
   mkdirSync(home, { mode: owner ? 0o710 : 0o700 });
   mkdirSync(join(home, 'files'), { mode: 0o755 });
+  mkdirSync(join(home, 'attached'), { mode: 0o755 });
   if (!owner) return;
   chownSync(home, 0, owner.gid);
   chownSync(join(home, 'files'), owner.uid, owner.gid);

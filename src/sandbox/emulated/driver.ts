@@ -24,8 +24,8 @@ const LEAST_HEAP_MB = 128;
 export class EmulatedDriver implements SandboxDriver {
   readonly kind: SandboxKind = { driver: 'emulated', limits: 'process' };
 
-  async start(home: string, { memoryMb }: SandboxLimits): Promise<Sandbox> {
-    const child = fork(join(PACKAGE_ROOT, 'dist/sandbox/emulated/shell-process.js'), [join(home, 'files')], {
+  async start(home: string, { memoryMb, readOnly }: SandboxLimits): Promise<Sandbox> {
+    const child = fork(join(PACKAGE_ROOT, 'dist/sandbox/emulated/shell-process.js'), [home, `${readOnly}`], {
       env: {},
       execArgv: [`--max-old-space-size=${Math.max(memoryMb, LEAST_HEAP_MB)}`],
       detached: true,

@@ -6,7 +6,7 @@ import type { Batch } from '../../core/workspace/inputs.js';
 import { WorkspaceFull } from '../../core/workspace/tree.js';
 import { messageOf, TenantError } from '../../lib/errors.js';
 import { clip } from '../../lib/text.js';
-import { text, textOf } from '../../protocol/content.js';
+import { notice, text, textOf } from '../../protocol/content.js';
 import { type Draft, draft } from '../../protocol/events.js';
 import { type Hold, isAbandoned } from '../hold.js';
 import { consultOnResult, pluginsFor } from '../hooks.js';
@@ -67,10 +67,18 @@ export async function execute(
   const lost = sandbox && before !== null && (before !== sandbox.id || !sandbox.alive);
   const notices = [
     ...(open.approval?.arguments
-      ? [`[A person changed the arguments to ${clip(JSON.stringify(cleared.args), 2000)}]`]
+      ? [notice(`[A person changed the arguments to ${clip(JSON.stringify(cleared.args), 2000)}]`)]
       : []),
-    ...(lost ? [NOTICES.processesLost] : []),
+    ...(lost ? [notice(NOTICES.processesLost)] : []),
   ];
+  const changed = saved.events.find((event) => event.type === 'workspace_changed');
+  const finished = {
+    name,
+    arguments: cleared.args,
+    checkpoint: changed ? changed.data.checkpoint : scope.state.checkpoint,
+  };
+  for (const capability of hold.capabilities)
+    notices.push(...((await capability.notices?.(finished, { ...scope, state: journal.state })) ?? []));
   const background = raw.background ? sandbox?.id : lost ? null : undefined;
   const end = endOf(journal.state, run, open.call, result, {
     mask,
@@ -78,8 +86,7 @@ export async function execute(
     background,
     duration_ms: Math.round(performance.now() - began),
   });
-  const images = result.content.flatMap((block) => (block.type === 'image' ? [block.blob_id] : []));
-  journal.addFacts([...events, ...saved.events, end], [...saved.blobs, ...images]);
+  journal.addFacts([...events, ...(raw.events ?? []), ...saved.events, end], saved.blobs);
 }
 
 async function afterTool(
@@ -93,7 +100,13 @@ async function afterTool(
   const { event, blocked, events } = await consultOnResult(hold, scope, call.call_id, asked);
   const result: ToolResult = blocked
     ? { outcome: 'denied', content: [text(`The call ran, but its result is withheld, because ${blocked}`)] }
-    : { outcome: event.outcome, content: [text(event.text), ...raw.content.filter((block) => block.type !== 'text')] };
+    : {
+        outcome: event.outcome,
+        content: [
+          { ...raw.content.find((block) => block.type === 'text'), ...text(event.text) },
+          ...raw.content.filter((block) => block.type !== 'text'),
+        ],
+      };
   return { result, events };
 }
 

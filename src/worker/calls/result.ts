@@ -4,13 +4,13 @@ import type { ToolResult } from '../../core/ports/capability.js';
 import type { RunState, SessionState } from '../../core/state.js';
 import type { Mask } from '../../lib/mask.js';
 import { clipBytes } from '../../lib/text.js';
-import { notice, type ToolCall, text } from '../../protocol/content.js';
+import { notice, type TextBlock, type ToolCall } from '../../protocol/content.js';
 import { type Draft, draft } from '../../protocol/events.js';
 import { LIMITS } from '../../protocol/limits.js';
 
 export interface Closing {
   mask: Mask;
-  notices?: string[];
+  notices?: TextBlock[];
   background?: string | null;
   duration_ms?: number;
 }
@@ -25,18 +25,18 @@ export function endOf(
 ): Draft {
   const { mask, notices = [], background, duration_ms = 0 } = closing;
   const content = raw.map((block) =>
-    block.type === 'text' ? text(clipBytes(mask.text(block.text), LIMITS.resultBytes)) : block,
+    block.type === 'text' ? { ...block, text: clipBytes(mask.text(block.text), LIMITS.resultBytes) } : block,
   );
   const isLast = state.active?.turn?.calls.length === 1;
   const repeats =
     isLast && run.turns >= REPEATS_BEFORE_WARNING
       ? repeatsIn([...state.messages, { seq: 0, role: 'tool', call_id, outcome, content }])
       : 0;
-  const all = [...notices, ...(repeats >= REPEATS_BEFORE_WARNING ? [NOTICES.repeating] : [])];
+  const all = [...notices, ...(repeats >= REPEATS_BEFORE_WARNING ? [notice(NOTICES.repeating)] : [])];
   return draft('tool_execution_end', run.id, {
     call_id,
     name,
-    content: [...content, ...all.map(notice)],
+    content: [...content, ...all],
     outcome,
     duration_ms,
     background,

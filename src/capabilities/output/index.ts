@@ -1,0 +1,42 @@
+import type { Capability } from '../../core/ports/capability.js';
+import { messageOf } from '../../lib/errors.js';
+import { parseJson } from '../../lib/json.js';
+import { faultAgainst, faultInSchema } from '../../lib/json-schema.js';
+import { tagged } from '../../lib/text.js';
+
+const FORM = 'one JSON value that fits the schema, with no words or code fence around it';
+
+/** `output_schema`. The provider may enforce it too, but only our own check counts. */
+export const structuredOutput: Capability = {
+  prompt: ({ agent: { output_schema: schema } }) =>
+    schema
+      ? [
+          {
+            name: 'output',
+            text: `# Output\nA program reads your last message. It must be ${FORM}.\n${tagged('schema', JSON.stringify(schema))}`,
+          },
+        ]
+      : [],
+
+  review(said, { agent: { output_schema: schema } }) {
+    if (!schema) return undefined;
+    const again = (what: string): { fault: string } => ({ fault: `Your message ${what}. Answer again, with ${FORM}.` });
+    const text = said.trim();
+    try {
+      const output = parseJson(
+        text.startsWith('```') && text.endsWith('```')
+          ? text.slice(3, -3).replace(/^(json\w*|[a-z]+(?=\r?\n))/i, '')
+          : text,
+      );
+      const fault = faultAgainst(schema, output);
+      return fault ? again(`does not fit the schema: ${fault}`) : { output };
+    } catch (error) {
+      return again(`is not JSON (${messageOf(error).toWellFormed()})`);
+    }
+  },
+
+  check({ output_schema: schema }) {
+    const message = schema && faultInSchema(schema);
+    return message ? { param: 'output_schema', message } : undefined;
+  },
+};

@@ -1,0 +1,65 @@
+import { text } from '../protocol/content.js';
+import type { EventOf } from '../protocol/events.js';
+import type { Entry, SessionState } from './state.js';
+
+const MAX_ATTACHED = 1000;
+const MAX_SNIPPED = 2000;
+
+type ContextEvent = EventOf<
+  'context_updated' | 'context_compacted' | 'files_attached' | 'compaction_requested' | 'compaction_finished'
+>;
+
+/** The part of the fold for what changes the model's view without adding to the conversation. */
+export function applyToContext(state: SessionState, event: ContextEvent): void {
+  switch (event.type) {
+    case 'context_updated': {
+      const { layers = state.layers, tools = state.tools, recalled } = event.data;
+      const input = recalled ? state.messages.findLastIndex((entry) => entry.run) : -1;
+      if (input >= 0) state.messages[input] = { ...(state.messages[input] as Entry), recalled };
+      if (layers !== state.layers || tools !== state.tools) state.context.anchor = null;
+      Object.assign(state, { layers, tools });
+      return;
+    }
+    case 'files_attached': {
+      const paths = new Set(event.data.files.map((file) => file.path));
+      state.attached = [...state.attached.filter((file) => !paths.has(file.path)), ...event.data.files].slice(
+        -MAX_ATTACHED,
+      );
+      return;
+    }
+    case 'context_compacted':
+      applyCompaction(state, event);
+      return;
+    default:
+      state.context.isCompactionRequested = event.type === 'compaction_requested';
+  }
+}
+
+function applyCompaction(state: SessionState, { seq, data }: EventOf<'context_compacted'>): void {
+  const { context } = state;
+  const { results = {}, note, summary } = data;
+  const seqs = new Set(data.removed);
+  const calls = new Set<string>();
+  const [kept, removed]: [Entry[], Entry[]] = [[], []];
+  let place = 0;
+  for (const entry of state.messages) {
+    const goes =
+      entry.role === 'tool' ? calls.has(entry.call_id) : entry.isNote ? note !== undefined : seqs.has(entry.seq);
+    if (!goes) {
+      const standIn = entry.role === 'tool' ? results[entry.call_id] : undefined;
+      const pinned = entry.content.filter((block) => 'pin' in block && 'notice' in block);
+      kept.push(standIn === undefined ? entry : ({ ...entry, content: [text(standIn), ...pinned] } as Entry));
+      continue;
+    }
+    place = kept.length;
+    if (!entry.isNote) removed.push(entry);
+    for (const block of entry.content) if (block.type === 'tool_call') calls.add(block.call_id);
+  }
+  if (note !== undefined) kept.splice(place, 0, { seq, role: 'user', content: [text(note)], isNote: true });
+  state.messages = kept;
+  context.anchor = null;
+  context.window = data.window ?? context.window;
+  context.summary = summary ?? context.summary;
+  context.snipped = summary === undefined ? [...context.snipped, ...removed].slice(-MAX_SNIPPED) : [];
+  if (state.active?.turn) state.active.turn.overflow = null;
+}

@@ -1,0 +1,50 @@
+import OpenAI from 'openai';
+import type { Embedder } from '../core/ports/model.js';
+import { clip } from '../lib/text.js';
+import type { ModelConfig } from '../protocol/models.js';
+import { type Endpoint, openAiOptions } from './adapter.js';
+import { failureOf, priced } from './client.js';
+import { withoutCredentials } from './failure.js';
+
+const PATIENCE_MS = 15_000;
+const MAX_CHARACTERS = 4000;
+
+/** An embedding model behind OpenAI's route for them. */
+export function openEmbedder(id: string, provider: Endpoint, model: ModelConfig): Embedder {
+  const client = new OpenAI({ ...openAiOptions(provider), timeout: PATIENCE_MS });
+  return {
+    id,
+    async embed(texts, signal) {
+      const input = texts.map((text) => clip(text, MAX_CHARACTERS).trim() || '.');
+      const { data, usage } = await client.embeddings
+        .create({ model: model.id, input, encoding_format: 'float' }, { signal })
+        .catch((error: unknown) => {
+          throw new Error(
+            withoutCredentials(failureOf(error).message, [
+              provider.api_key ?? '',
+              ...Object.values(provider.headers ?? {}),
+            ]),
+          );
+        });
+      if (
+        data?.length !== texts.length ||
+        !data.every(
+          ({ embedding }) => Array.isArray(embedding) && embedding.length > 0 && embedding.every(Number.isFinite),
+        )
+      )
+        throw new Error('The provider did not answer with a vector for each text.');
+      return {
+        vectors: data.sort((a, b) => a.index - b.index).map(({ embedding }) => unit(embedding)),
+        usage: priced(
+          { input: Math.max(0, Math.round(usage?.prompt_tokens) || 0), output: 0, cached: 0, written: 0 },
+          model.cost,
+        ),
+      };
+    },
+  };
+}
+
+function unit(vector: number[]): Float32Array {
+  const length = Math.hypot(...vector) || 1;
+  return Float32Array.from(vector, (value) => value / length);
+}

@@ -1,0 +1,20 @@
+import type { TenantSettings } from '../protocol/tenants.js';
+import type { Agents } from './agents.js';
+import type { PlatformParts } from './parts.js';
+
+export class Settings {
+  constructor(
+    private readonly parts: PlatformParts,
+    private readonly agents: Agents,
+  ) {}
+
+  get(tenant: string): Promise<TenantSettings> {
+    return this.parts.store.tenants.settings(tenant);
+  }
+
+  async update(tenant: string, patch: Partial<TenantSettings>): Promise<TenantSettings> {
+    await this.agents.checkModel(tenant, patch.default_model ?? undefined, 'default_model');
+    await this.parts.store.transaction((tx) => tx.tenants.changeSettings(tenant, patch));
+    return this.get(tenant);
+  }
+}
