@@ -7,6 +7,8 @@ import { NO_USAGE } from '../src/protocol/common.js';
 import { text } from '../src/protocol/content.js';
 import { type Draft, draft } from '../src/protocol/events.js';
 import { removeTree } from '../src/sandbox/disk/home.js';
+import { dbOn, openPool } from '../src/store/database.js';
+import { Memories } from '../src/store/memories.js';
 import { migrate } from '../src/store/migrate.js';
 import { Store } from '../src/store/store.js';
 import { Client } from '../test/support/client.js';
@@ -37,16 +39,23 @@ export async function memories(url: string) {
     select id || n, tenant_id, '{"user":"u' || n || '"}', text, hash, terms from memories, generate_series(1, 99) n; analyze`,
   );
   const embed = { model: 'e', of: async () => [vector()] };
-  const times: number[] = [];
-  for (let i = 0; i < 200; i++)
-    times.push(await timed(() => search(store.memories, 't', { user: 'ada', agent: 'a' }, sentence(), 5, embed)));
+  const pool = openPool(url, { size: 4, leaseMs: 10_000 });
   const how = (await store.memories.hasPgvector()) ? 'pgvector' : 'a scan';
-  report(
-    `p95 of a hybrid search in 1,000 of 100,000 memories, by ${how}`,
-    times.sort((a, b) => a - b)[189] ?? 0,
-    'ms',
-    50,
-  );
+  for (const isCold of [false, true]) {
+    const times: number[] = [];
+    for (let i = 0; i < 200; i++) {
+      const memories = isCold ? new Memories(dbOn(pool)) : store.memories;
+      await memories.hasPgvector();
+      times.push(await timed(() => search(memories, 't', { user: 'ada', agent: 'a' }, sentence(), 5, embed)));
+    }
+    report(
+      `p95 of a ${isCold ? "user's first" : 'later'} search in 1,000 of 100,000 memories, by ${how}`,
+      times.sort((a, b) => a - b)[189] ?? 0,
+      'ms',
+      50,
+    );
+  }
+  await pool.end();
   await store.close();
 }
 

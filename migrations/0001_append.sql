@@ -104,5 +104,7 @@ end $$;
 
 -- Blobs are compressed already.
 alter table blobs alter column data set storage external;
+-- A search reads every sketch of an owner, so those stay in their rows. Embeddings do not compress.
+alter table memories alter column sketch set storage main, alter column embedding set storage external;
 -- Each append rewrites its session's row. Room on the page lets that happen in place.
 alter table sessions set (fillfactor = 70);

@@ -1,6 +1,8 @@
 import { and, desc, eq, inArray, lt, type SQL, sql } from 'drizzle-orm';
+import { LRUCache } from 'lru-cache';
 import { wordsOf } from '../lib/words.js';
 import { type Page, type PageQuery, pageOf } from '../protocol/common.js';
+import { MIB } from '../protocol/limits.js';
 import type { Memory, Owners } from '../protocol/memories.js';
 import { type Db, rowsOf } from './database.js';
 import { memories } from './schema.js';
@@ -16,6 +18,10 @@ const MAX_QUERY_WORDS = 200;
 /** Memories in PostgreSQL. An owner has few enough that each search scans them all, so no index can miss one. */
 export class Memories {
   private pgvector?: Promise<boolean>;
+  private readonly sketches = new LRUCache<string, Buffer>({
+    maxSize: 64 * MIB,
+    sizeCalculation: ({ length }) => length + 300,
+  });
 
   constructor(private readonly db: Db) {}
 
@@ -77,9 +83,7 @@ export class Memories {
           this.db,
           sql`select id, -(embedding::vector <#> ${`[${vector}]`}::vector) as score from memories where ${comparable} order by 2 desc limit ${limit}`,
         )
-      : (await this.db.select({ id: memories.id, sketch: memories.sketch }).from(memories).where(comparable)).map(
-          ({ id, sketch }) => ({ id, score: cosine(vector, sketch as Buffer) }),
-        );
+      : await this.scan(comparable, { model, vector });
     const best = scores
       .filter(({ score }) => score >= least)
       .sort((a, b) => b.score - a.score)
@@ -91,7 +95,12 @@ export class Memories {
   }
 
   withoutEmbedding(tenant: string, owners: Owners, model: string, limit: number): Promise<Memory[]> {
-    return this.select(and(of(tenant, owners), sql`embedding_model is distinct from ${model}`), [], limit);
+    // Sorted by a column without an index, or the planner would walk the whole tenant by id in search of one.
+    return this.select(
+      and(of(tenant, owners), sql`embedding_model is distinct from ${model}`),
+      [desc(memories.created_at)],
+      limit,
+    );
   }
 
   async setEmbedding(tenant: string, id: string, embedding: Embedding): Promise<void> {
@@ -121,6 +130,26 @@ export class Memories {
       return rows?.[0]?.has ?? false;
     })();
     return this.pgvector;
+  }
+
+  /** Only the sketches that this process has not seen lately are fetched. */
+  private async scan(
+    condition: SQL | undefined,
+    { model, vector }: Embedding,
+  ): Promise<{ id: string; score: number }[]> {
+    const ids = (await rowsOf<{ id: string }>(this.db, sql`select id from memories where ${condition}`)).map(
+      ({ id }) => id,
+    );
+    const known = new Map(ids.map((id) => [id, this.sketches.get(`${id} ${model}`)]));
+    const missing = ids.filter((id) => !known.get(id));
+    const query = sql`select id, sketch from memories where ${condition} and id = any(${sql.param(missing)}::text[])`;
+    for (const { id, sketch } of missing.length > 0
+      ? await rowsOf<{ id: string; sketch: Buffer }>(this.db, query)
+      : []) {
+      known.set(id, sketch);
+      this.sketches.set(`${id} ${model}`, sketch);
+    }
+    return [...known].map(([id, sketch]) => ({ id, score: sketch ? cosine(vector, sketch) : 0 }));
   }
 
   private async select(condition: SQL | undefined, order: SQL[], limit: number): Promise<Memory[]> {

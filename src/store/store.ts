@@ -33,7 +33,6 @@ export abstract class Tables {
   readonly secrets: SecretRows;
   readonly providers: ProviderRows;
   readonly skills: Skills;
-  readonly memories: Memories;
   readonly snapshots: Snapshots;
   readonly ledger: Ledger;
   readonly events: Events;
@@ -51,7 +50,6 @@ export abstract class Tables {
     this.secrets = new SecretRows(db);
     this.providers = new ProviderRows(db);
     this.skills = new Skills(db);
-    this.memories = new Memories(db);
     this.snapshots = new Snapshots(db);
     this.ledger = new Ledger(db);
     this.events = new Events(db);
@@ -105,6 +103,7 @@ export interface StoreOptions {
 
 export class Store extends Tables {
   readonly blobs: BlobStore;
+  readonly memories: Memories;
   readonly leases: Leases;
   private readonly log: GroupCommit;
   private readonly pools: pg.Pool[];
@@ -119,6 +118,7 @@ export class Store extends Tables {
     this.pools = [pool, appends, renewals];
     this.log = new GroupCommit(appends);
     this.leases = new Leases(pool, renewals, options.leaseMs);
+    this.memories = new Memories(dbOn(pool));
     this.blobs = new BlobStore(pool, options.bucket);
   }
 

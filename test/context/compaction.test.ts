@@ -107,7 +107,7 @@ test.each([
     'summary_failed',
   ]);
   w.model.script = summarising(() => ({ say: 'ok' }));
-  await session.run(`later ${'word '.repeat(1800)}`);
+  await session.run(`later ${'word '.repeat(2400)}`);
   expect(w.model.asked.findLast(isSummary)?.input).toMatch(/note 0.*note 5/s);
 });
 

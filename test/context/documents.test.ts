@@ -42,13 +42,13 @@ test('a PDF gives its text by page, and a damaged one says so', async () => {
 test('a Word file gives headings, lists and tables, without what was deleted', async () => {
   const p = (text: string, properties = '') =>
     `<w:p><w:pPr>${properties}</w:pPr><w:r><w:t xml:space="preserve">${text}</w:t></w:r></w:p>`;
-  const row = `<w:tr><w:tc>${p('a')}</w:tc><w:tc>${p('b')}</w:tc></w:tr>`;
+  const row = `<w:tr><w:tc>${p('a')}</w:tc><w:tc><w:p/></w:tc><w:tc>${p('b')}</w:tc></w:tr>`;
   const body = `${p('Über 茶', '<w:pStyle w:val="Heading2"/>')}${p('R&amp;D &#x20AC;', '<w:numPr><w:ilvl w:val="0"/></w:numPr>')}<w:del><w:delText>gone</w:delText></w:del><w:tbl>${row}${row}</w:tbl>`;
   expect(
     await read(
       zip({ 'word/document.xml': `<?xml version="1.0"?>\n<w:document><w:body>${body}</w:body></w:document>` }),
     ),
-  ).toBe('## Über 茶\n- R&D €\na\tb\na\tb');
+  ).toBe('## Über 茶\n- R&D €\na\t\tb\na\t\tb');
 });
 
 test('an Excel file gives its sheets with strings, dates and gaps in place', async () => {

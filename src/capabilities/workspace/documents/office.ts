@@ -41,7 +41,7 @@ export function officeText(zip: string, unzip: Unzip): string | null {
       .replace(/<(w:delText|w:instrText|w:tabs|mc:Fallback)\b.*?<\/\1>/gs, '')
       .replace(/<w:pStyle w:val="Heading([1-6])"/g, (_, level) => `${'#'.repeat(Number(level))} <`)
       .replace(/<w:numPr>/g, '- ')
-      .replace(/<w:tab\/>|(<\/w:p>)?<\/w:tc>/g, '\t')
+      .replace(/<w:tab\/>|(<\/w:p>|<w:p\b[^>]*\/>)?<\/w:tc>/g, '\t')
       .replace(/<\/w:(p|tr)>|<w:(p|br|cr)\b[^>]*\/>/g, '\n');
     return plain(marked).replace(/\t\n/g, '\n').trim();
   }
