@@ -291,9 +291,23 @@ components:
         name:
           type: string
           pattern: ^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$
+        kind:
+          type: string
+          enum:
+            - agent
+            - team
+            - flow
         description:
           type: string
           maxLength: 4000
+        examples:
+          maxItems: 200
+          type: array
+          items:
+            type: string
+            minLength: 1
+            maxLength: 2000
+          description: Requests that it is for, by which a team picks it
         model:
           type: string
           minLength: 1
@@ -563,6 +577,12 @@ components:
             pattern: ^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$
         memory:
           type: boolean
+        subagents:
+          maxItems: 64
+          type: array
+          items:
+            type: string
+            pattern: ^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$
         compaction:
           type: object
           properties:
@@ -621,6 +641,11 @@ components:
               minimum: 1
               maximum: 100000
               description: Default 100
+            max_steps:
+              type: integer
+              minimum: 1
+              maximum: 10000
+              description: Nodes that a flow may start. Default 100
             max_total_tokens:
               anyOf:
                 - type: integer
@@ -648,6 +673,74 @@ components:
               additionalProperties: {}
             - type: "null"
           description: A JSON Schema that the last message must fit
+        members:
+          minItems: 1
+          maxItems: 200
+          type: array
+          items:
+            type: string
+            pattern: ^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$
+          description: Of a team
+        recall:
+          type: object
+          properties:
+            mode:
+              type: string
+              enum:
+                - first
+                - specific
+                - embedding
+                - model
+              description: Default embedding
+            lead:
+              type: string
+              pattern: ^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$
+              description: For specific
+            model:
+              type: string
+              minLength: 1
+              maxLength: 300
+              description: For model
+            top_n:
+              type: integer
+              minimum: 1
+              maximum: 64
+              description: How many members are recalled, the lead among them. Default 3
+          additionalProperties: false
+        start:
+          type: string
+          pattern: ^[A-Za-z][\w-]{0,63}$
+          description: Of a flow
+        nodes:
+          type: object
+          propertyNames:
+            type: string
+            pattern: ^[A-Za-z][\w-]{0,63}$
+          additionalProperties:
+            type: object
+            properties:
+              type:
+                type: string
+                description: llm, tool, script, switch, agent or approval
+              next:
+                maxItems: 64
+                type: array
+                items:
+                  type: string
+                  pattern: ^[A-Za-z][\w-]{0,63}$
+              wait_for:
+                maxItems: 64
+                type: array
+                items:
+                  type: string
+                  pattern: ^[A-Za-z][\w-]{0,63}$
+            required:
+              - type
+            additionalProperties: {}
+        output:
+          type: string
+          maxLength: 100000
+          description: "A flow's answer, as a template. Default: the output of the last node to end"
         created_at:
           type: string
           format: date-time
@@ -1100,6 +1193,9 @@ components:
                 type: string
                 format: date-time
                 pattern: ^(?:(?:\d\d[2468][048]|\d\d[13579][26]|\d\d0[48]|[02468][048]00|[13579][26]00)-02-29|\d{4}-(?:(?:0[13578]|1[02])-(?:0[1-9]|[12]\d|3[01])|(?:0[469]|11)-(?:0[1-9]|[12]\d|30)|(?:02)-(?:0[1-9]|1\d|2[0-8])))T(?:(?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d(?:\.\d+)?(?:Z))$
+              subagent:
+                description: The session that asks, if it is a subagent's
+                type: string
             required:
               - call_id
               - kind
@@ -1174,6 +1270,9 @@ components:
           type: string
           format: date-time
           pattern: ^(?:(?:\d\d[2468][048]|\d\d[13579][26]|\d\d0[48]|[02468][048]00|[13579][26]00)-02-29|\d{4}-(?:(?:0[13578]|1[02])-(?:0[1-9]|[12]\d|3[01])|(?:0[469]|11)-(?:0[1-9]|[12]\d|30)|(?:02)-(?:0[1-9]|1\d|2[0-8])))T(?:(?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d(?:\.\d+)?(?:Z))$
+        subagent:
+          description: The session that asks, if it is a subagent's
+          type: string
         session_id:
           type: string
         run_id:
@@ -1240,9 +1339,23 @@ components:
                         name:
                           type: string
                           pattern: ^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$
+                        kind:
+                          type: string
+                          enum:
+                            - agent
+                            - team
+                            - flow
                         description:
                           type: string
                           maxLength: 4000
+                        examples:
+                          maxItems: 200
+                          type: array
+                          items:
+                            type: string
+                            minLength: 1
+                            maxLength: 2000
+                          description: Requests that it is for, by which a team picks it
                         model:
                           type: string
                           minLength: 1
@@ -1512,6 +1625,12 @@ components:
                             pattern: ^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$
                         memory:
                           type: boolean
+                        subagents:
+                          maxItems: 64
+                          type: array
+                          items:
+                            type: string
+                            pattern: ^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$
                         compaction:
                           type: object
                           properties:
@@ -1570,6 +1689,11 @@ components:
                               minimum: 1
                               maximum: 100000
                               description: Default 100
+                            max_steps:
+                              type: integer
+                              minimum: 1
+                              maximum: 10000
+                              description: Nodes that a flow may start. Default 100
                             max_total_tokens:
                               anyOf:
                                 - type: integer
@@ -1597,6 +1721,74 @@ components:
                               additionalProperties: {}
                             - type: "null"
                           description: A JSON Schema that the last message must fit
+                        members:
+                          minItems: 1
+                          maxItems: 200
+                          type: array
+                          items:
+                            type: string
+                            pattern: ^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$
+                          description: Of a team
+                        recall:
+                          type: object
+                          properties:
+                            mode:
+                              type: string
+                              enum:
+                                - first
+                                - specific
+                                - embedding
+                                - model
+                              description: Default embedding
+                            lead:
+                              type: string
+                              pattern: ^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$
+                              description: For specific
+                            model:
+                              type: string
+                              minLength: 1
+                              maxLength: 300
+                              description: For model
+                            top_n:
+                              type: integer
+                              minimum: 1
+                              maximum: 64
+                              description: How many members are recalled, the lead among them. Default 3
+                          additionalProperties: false
+                        start:
+                          type: string
+                          pattern: ^[A-Za-z][\w-]{0,63}$
+                          description: Of a flow
+                        nodes:
+                          type: object
+                          propertyNames:
+                            type: string
+                            pattern: ^[A-Za-z][\w-]{0,63}$
+                          additionalProperties:
+                            type: object
+                            properties:
+                              type:
+                                type: string
+                                description: llm, tool, script, switch, agent or approval
+                              next:
+                                maxItems: 64
+                                type: array
+                                items:
+                                  type: string
+                                  pattern: ^[A-Za-z][\w-]{0,63}$
+                              wait_for:
+                                maxItems: 64
+                                type: array
+                                items:
+                                  type: string
+                                  pattern: ^[A-Za-z][\w-]{0,63}$
+                            required:
+                              - type
+                            additionalProperties: {}
+                        output:
+                          type: string
+                          maxLength: 100000
+                          description: "A flow's answer, as a template. Default: the output of the last node to end"
                       additionalProperties: false
                   required:
                     - id
@@ -1687,9 +1879,23 @@ components:
                         name:
                           type: string
                           pattern: ^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$
+                        kind:
+                          type: string
+                          enum:
+                            - agent
+                            - team
+                            - flow
                         description:
                           type: string
                           maxLength: 4000
+                        examples:
+                          maxItems: 200
+                          type: array
+                          items:
+                            type: string
+                            minLength: 1
+                            maxLength: 2000
+                          description: Requests that it is for, by which a team picks it
                         model:
                           type: string
                           minLength: 1
@@ -1959,6 +2165,12 @@ components:
                             pattern: ^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$
                         memory:
                           type: boolean
+                        subagents:
+                          maxItems: 64
+                          type: array
+                          items:
+                            type: string
+                            pattern: ^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$
                         compaction:
                           type: object
                           properties:
@@ -2017,6 +2229,11 @@ components:
                               minimum: 1
                               maximum: 100000
                               description: Default 100
+                            max_steps:
+                              type: integer
+                              minimum: 1
+                              maximum: 10000
+                              description: Nodes that a flow may start. Default 100
                             max_total_tokens:
                               anyOf:
                                 - type: integer
@@ -2044,6 +2261,74 @@ components:
                               additionalProperties: {}
                             - type: "null"
                           description: A JSON Schema that the last message must fit
+                        members:
+                          minItems: 1
+                          maxItems: 200
+                          type: array
+                          items:
+                            type: string
+                            pattern: ^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$
+                          description: Of a team
+                        recall:
+                          type: object
+                          properties:
+                            mode:
+                              type: string
+                              enum:
+                                - first
+                                - specific
+                                - embedding
+                                - model
+                              description: Default embedding
+                            lead:
+                              type: string
+                              pattern: ^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$
+                              description: For specific
+                            model:
+                              type: string
+                              minLength: 1
+                              maxLength: 300
+                              description: For model
+                            top_n:
+                              type: integer
+                              minimum: 1
+                              maximum: 64
+                              description: How many members are recalled, the lead among them. Default 3
+                          additionalProperties: false
+                        start:
+                          type: string
+                          pattern: ^[A-Za-z][\w-]{0,63}$
+                          description: Of a flow
+                        nodes:
+                          type: object
+                          propertyNames:
+                            type: string
+                            pattern: ^[A-Za-z][\w-]{0,63}$
+                          additionalProperties:
+                            type: object
+                            properties:
+                              type:
+                                type: string
+                                description: llm, tool, script, switch, agent or approval
+                              next:
+                                maxItems: 64
+                                type: array
+                                items:
+                                  type: string
+                                  pattern: ^[A-Za-z][\w-]{0,63}$
+                              wait_for:
+                                maxItems: 64
+                                type: array
+                                items:
+                                  type: string
+                                  pattern: ^[A-Za-z][\w-]{0,63}$
+                            required:
+                              - type
+                            additionalProperties: {}
+                        output:
+                          type: string
+                          maxLength: 100000
+                          description: "A flow's answer, as a template. Default: the output of the last node to end"
                       additionalProperties: false
                   required:
                     - id
@@ -2615,6 +2900,11 @@ components:
                   type: string
                 model:
                   type: string
+                step:
+                  description: In a flow, the step whose message it is
+                  type: integer
+                  minimum: 1
+                  maximum: 2147483647
               required:
                 - message_id
                 - model
@@ -2775,6 +3065,11 @@ components:
                     propertyNames:
                       type: string
                     additionalProperties: {}
+                step:
+                  description: In a flow, the step whose message it is
+                  type: integer
+                  minimum: 1
+                  maximum: 2147483647
               required:
                 - message_id
                 - model
@@ -2852,6 +3147,11 @@ components:
                     - code
                     - message
                   additionalProperties: false
+                step:
+                  description: In a flow, the step whose message it is
+                  type: integer
+                  minimum: 1
+                  maximum: 2147483647
               required:
                 - message_id
                 - model
@@ -3098,6 +3398,9 @@ components:
                   type: string
                   format: date-time
                   pattern: ^(?:(?:\d\d[2468][048]|\d\d[13579][26]|\d\d0[48]|[02468][048]00|[13579][26]00)-02-29|\d{4}-(?:(?:0[13578]|1[02])-(?:0[1-9]|[12]\d|3[01])|(?:0[469]|11)-(?:0[1-9]|[12]\d|30)|(?:02)-(?:0[1-9]|1\d|2[0-8])))T(?:(?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d(?:\.\d+)?(?:Z))$
+                subagent:
+                  description: The session that asks, if it is a subagent's
+                  type: string
               required:
                 - call_id
                 - kind
@@ -3762,6 +4065,7 @@ components:
                   enum:
                     - summary
                     - embedding
+                    - routing
                 model:
                   type: string
                 usage:
@@ -3805,6 +4109,993 @@ components:
                   description: As the model is told it
               required:
                 - reason
+              additionalProperties: false
+          required:
+            - seq
+            - type
+            - run_id
+            - at
+            - data
+          additionalProperties: false
+        - type: object
+          properties:
+            seq:
+              type: integer
+              minimum: 1
+              maximum: 2147483647
+            type:
+              type: string
+              const: session_delegated
+            run_id:
+              anyOf:
+                - type: string
+                  pattern: ^run_[0-9a-z]{26}$
+                - type: "null"
+            at:
+              type: string
+              format: date-time
+              pattern: ^(?:(?:\d\d[2468][048]|\d\d[13579][26]|\d\d0[48]|[02468][048]00|[13579][26]00)-02-29|\d{4}-(?:(?:0[13578]|1[02])-(?:0[1-9]|[12]\d|3[01])|(?:0[469]|11)-(?:0[1-9]|[12]\d|30)|(?:02)-(?:0[1-9]|1\d|2[0-8])))T(?:(?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d(?:\.\d+)?(?:Z))$
+            data:
+              type: object
+              properties:
+                parent_id:
+                  type: string
+                  pattern: ^ses_[0-9a-z]{26}$
+                depth:
+                  type: integer
+                  minimum: 1
+                  maximum: 9007199254740991
+                fork:
+                  type: boolean
+                guards:
+                  maxItems: 32
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      permissions:
+                        type: object
+                        properties:
+                          mode:
+                            type: string
+                            enum:
+                              - auto
+                              - ask_risky
+                              - ask_all
+                              - deny_unlisted
+                            description: Default auto
+                          rules:
+                            maxItems: 500
+                            type: array
+                            items:
+                              type: object
+                              properties:
+                                tool:
+                                  type: string
+                                  minLength: 1
+                                  maxLength: 128
+                                  description: A tool's name, in which * is any text
+                                match:
+                                  description: A glob on a path, a URL or a simple command
+                                  type: string
+                                  minLength: 1
+                                  maxLength: 1024
+                                decision:
+                                  type: string
+                                  enum:
+                                    - allow
+                                    - ask
+                                    - deny
+                              required:
+                                - tool
+                                - decision
+                              additionalProperties: false
+                          timeout_s:
+                            type: number
+                            exclusiveMinimum: 0
+                            maximum: 31536000
+                            description: How long an action stays open. Default 86400
+                        additionalProperties: false
+                      plugins:
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            name:
+                              type: string
+                              pattern: ^[\w-]{1,32}$
+                            source:
+                              description: A JavaScript module whose default export has the hooks
+                              type: string
+                              minLength: 1
+                              maxLength: 1000000
+                            url:
+                              type: string
+                              maxLength: 4096
+                              format: uri
+                            headers:
+                              type: object
+                              propertyNames:
+                                type: string
+                                pattern: ^[\w-]{1,128}$
+                              additionalProperties:
+                                type: string
+                                maxLength: 32768
+                            hooks:
+                              description: "Those that the URL is sent. Default: all"
+                              minItems: 1
+                              maxItems: 6
+                              type: array
+                              items:
+                                type: string
+                                enum:
+                                  - on_input
+                                  - before_model
+                                  - before_tool
+                                  - after_tool
+                                  - before_compact
+                                  - before_stop
+                          required:
+                            - name
+                          additionalProperties: false
+                      allow_hosts:
+                        type: array
+                        items:
+                          type: string
+                          pattern: ^(\*|(\*\.)?[\w.-]{1,253}|\[?[0-9a-fA-F]*:[0-9a-fA-F]*:[0-9a-fA-F:.]*\]?)$
+                      read_only:
+                        type: boolean
+                    additionalProperties: false
+                budgets:
+                  maxItems: 32
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      session_id:
+                        type: string
+                        pattern: ^ses_[0-9a-z]{26}$
+                      run_id:
+                        type: string
+                        pattern: ^run_[0-9a-z]{26}$
+                      max_total_tokens:
+                        type:
+                          - number
+                          - "null"
+                      max_cost_usd:
+                        type:
+                          - number
+                          - "null"
+                    required:
+                      - session_id
+                      - run_id
+                    additionalProperties: false
+                set_up:
+                  type: array
+                  items:
+                    type: string
+                  description: The setup commands that its files have had
+              required:
+                - parent_id
+                - depth
+                - fork
+                - guards
+                - budgets
+                - set_up
+              additionalProperties: false
+          required:
+            - seq
+            - type
+            - run_id
+            - at
+            - data
+          additionalProperties: false
+        - type: object
+          properties:
+            seq:
+              type: integer
+              minimum: 1
+              maximum: 2147483647
+            type:
+              type: string
+              const: subagent_start
+            run_id:
+              anyOf:
+                - type: string
+                  pattern: ^run_[0-9a-z]{26}$
+                - type: "null"
+            at:
+              type: string
+              format: date-time
+              pattern: ^(?:(?:\d\d[2468][048]|\d\d[13579][26]|\d\d0[48]|[02468][048]00|[13579][26]00)-02-29|\d{4}-(?:(?:0[13578]|1[02])-(?:0[1-9]|[12]\d|3[01])|(?:0[469]|11)-(?:0[1-9]|[12]\d|30)|(?:02)-(?:0[1-9]|1\d|2[0-8])))T(?:(?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d(?:\.\d+)?(?:Z))$
+            data:
+              type: object
+              properties:
+                call_id:
+                  type: string
+                  pattern: ^call_[0-9a-z]{26}$
+                session_id:
+                  type: string
+                  pattern: ^ses_[0-9a-z]{26}$
+                agent:
+                  type: string
+                background:
+                  type: boolean
+              required:
+                - call_id
+                - session_id
+                - agent
+                - background
+              additionalProperties: false
+          required:
+            - seq
+            - type
+            - run_id
+            - at
+            - data
+          additionalProperties: false
+        - type: object
+          properties:
+            seq:
+              type: integer
+              minimum: 1
+              maximum: 2147483647
+            type:
+              type: string
+              const: subagent_end
+            run_id:
+              anyOf:
+                - type: string
+                  pattern: ^run_[0-9a-z]{26}$
+                - type: "null"
+            at:
+              type: string
+              format: date-time
+              pattern: ^(?:(?:\d\d[2468][048]|\d\d[13579][26]|\d\d0[48]|[02468][048]00|[13579][26]00)-02-29|\d{4}-(?:(?:0[13578]|1[02])-(?:0[1-9]|[12]\d|3[01])|(?:0[469]|11)-(?:0[1-9]|[12]\d|30)|(?:02)-(?:0[1-9]|1\d|2[0-8])))T(?:(?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d(?:\.\d+)?(?:Z))$
+            data:
+              type: object
+              properties:
+                call_id:
+                  type: string
+                  pattern: ^call_[0-9a-z]{26}$
+                session_id:
+                  type: string
+                  pattern: ^ses_[0-9a-z]{26}$
+                agent:
+                  type: string
+                status:
+                  type: string
+                  enum:
+                    - completed
+                    - incomplete
+                    - cancelled
+                    - failed
+                stop_reason:
+                  type: string
+                  enum:
+                    - end_turn
+                    - max_turns
+                    - budget
+                    - timeout
+                    - length
+                    - refusal
+                    - blocked
+                    - stuck
+                    - invalid_output
+                    - cancelled
+                    - error
+                output_text:
+                  type: string
+                output: {}
+                error:
+                  anyOf:
+                    - type: object
+                      properties:
+                        code:
+                          type: string
+                        message:
+                          type: string
+                      required:
+                        - code
+                        - message
+                      additionalProperties: false
+                    - type: "null"
+                usage:
+                  $ref: "#/components/schemas/Usage"
+                checkpoint:
+                  description: Its files, which are merged next
+                  anyOf:
+                    - type: string
+                      pattern: ^blb_[0-9a-f]{40}\.\d{1,9}\.\d{1,9}$
+                    - type: "null"
+              required:
+                - call_id
+                - session_id
+                - agent
+                - status
+                - stop_reason
+                - output_text
+                - error
+                - usage
+              additionalProperties: false
+          required:
+            - seq
+            - type
+            - run_id
+            - at
+            - data
+          additionalProperties: false
+        - type: object
+          properties:
+            seq:
+              type: integer
+              minimum: 1
+              maximum: 2147483647
+            type:
+              type: string
+              const: subagent_reported
+            run_id:
+              anyOf:
+                - type: string
+                  pattern: ^run_[0-9a-z]{26}$
+                - type: "null"
+            at:
+              type: string
+              format: date-time
+              pattern: ^(?:(?:\d\d[2468][048]|\d\d[13579][26]|\d\d0[48]|[02468][048]00|[13579][26]00)-02-29|\d{4}-(?:(?:0[13578]|1[02])-(?:0[1-9]|[12]\d|3[01])|(?:0[469]|11)-(?:0[1-9]|[12]\d|30)|(?:02)-(?:0[1-9]|1\d|2[0-8])))T(?:(?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d(?:\.\d+)?(?:Z))$
+            data:
+              type: object
+              properties:
+                call_id:
+                  type: string
+                  pattern: ^call_[0-9a-z]{26}$
+                text:
+                  type: string
+              required:
+                - call_id
+                - text
+              additionalProperties: false
+              description: A background subagent's result enters the conversation
+          required:
+            - seq
+            - type
+            - run_id
+            - at
+            - data
+          additionalProperties: false
+        - type: object
+          properties:
+            seq:
+              type: integer
+              minimum: 1
+              maximum: 2147483647
+            type:
+              type: string
+              const: team_selected
+            run_id:
+              anyOf:
+                - type: string
+                  pattern: ^run_[0-9a-z]{26}$
+                - type: "null"
+            at:
+              type: string
+              format: date-time
+              pattern: ^(?:(?:\d\d[2468][048]|\d\d[13579][26]|\d\d0[48]|[02468][048]00|[13579][26]00)-02-29|\d{4}-(?:(?:0[13578]|1[02])-(?:0[1-9]|[12]\d|3[01])|(?:0[469]|11)-(?:0[1-9]|[12]\d|30)|(?:02)-(?:0[1-9]|1\d|2[0-8])))T(?:(?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d(?:\.\d+)?(?:Z))$
+            data:
+              type: object
+              properties:
+                lead:
+                  type: string
+                members:
+                  type: array
+                  items:
+                    type: string
+                  description: The lead first
+                agent:
+                  description: The lead, unless it is as in the run before
+                  type: object
+                  properties:
+                    id:
+                      anyOf:
+                        - type: string
+                          pattern: ^agt_[0-9a-z]{26}$
+                        - type: "null"
+                    name:
+                      anyOf:
+                        - type: string
+                          pattern: ^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$
+                        - type: "null"
+                    version:
+                      anyOf:
+                        - type: integer
+                          minimum: 1
+                          maximum: 2147483647
+                        - type: "null"
+                    definition:
+                      type: object
+                      properties:
+                        name:
+                          type: string
+                          pattern: ^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$
+                        kind:
+                          type: string
+                          enum:
+                            - agent
+                            - team
+                            - flow
+                        description:
+                          type: string
+                          maxLength: 4000
+                        examples:
+                          maxItems: 200
+                          type: array
+                          items:
+                            type: string
+                            minLength: 1
+                            maxLength: 2000
+                          description: Requests that it is for, by which a team picks it
+                        model:
+                          type: string
+                          minLength: 1
+                          maxLength: 300
+                          description: "`provider/id`, as listed by GET /v1/models"
+                        fallback_models:
+                          maxItems: 8
+                          type: array
+                          items:
+                            type: string
+                            minLength: 1
+                            maxLength: 300
+                            description: "`provider/id`, as listed by GET /v1/models"
+                        instructions:
+                          type: string
+                          maxLength: 1000000
+                        style:
+                          type: string
+                          maxLength: 100000
+                          description: Its tone
+                        mode:
+                          type: string
+                          enum:
+                            - agent
+                            - worker
+                            - planner
+                            - reviewer
+                          description: A planner or reviewer cannot change the workspace
+                        settings:
+                          type: object
+                          properties:
+                            temperature:
+                              type: number
+                              minimum: 0
+                              maximum: 2
+                            max_output_tokens:
+                              type: integer
+                              minimum: 1
+                              maximum: 10000000
+                            reasoning:
+                              type: string
+                              enum:
+                                - none
+                                - minimal
+                                - low
+                                - medium
+                                - high
+                          additionalProperties: false
+                        tools:
+                          maxItems: 32
+                          type: array
+                          items:
+                            type: string
+                            enum:
+                              - bash
+                              - read
+                              - write
+                              - edit
+                              - grep
+                              - glob
+                              - fetch
+                              - todo
+                          description: "Default: bash, read, write, edit, grep and glob"
+                        client_tools:
+                          maxItems: 128
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              name:
+                                type: string
+                                pattern: ^[\w-]{1,64}$
+                              description:
+                                type: string
+                                maxLength: 16384
+                              parameters:
+                                description: A JSON Schema of an object
+                                type: object
+                                propertyNames:
+                                  type: string
+                                additionalProperties: {}
+                            required:
+                              - name
+                            additionalProperties: false
+                        http_tools:
+                          maxItems: 128
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              name:
+                                type: string
+                                pattern: ^[\w-]{1,64}$
+                              description:
+                                type: string
+                                maxLength: 16384
+                              parameters:
+                                description: A JSON Schema of an object
+                                type: object
+                                propertyNames:
+                                  type: string
+                                additionalProperties: {}
+                              url:
+                                type: string
+                                maxLength: 4096
+                                format: uri
+                              headers:
+                                type: object
+                                propertyNames:
+                                  type: string
+                                  pattern: ^[\w-]{1,128}$
+                                additionalProperties:
+                                  type: string
+                                  maxLength: 32768
+                              idempotent:
+                                description: It may be sent again after a crash, under the same Idempotency-Key
+                                type: boolean
+                              timeout_s:
+                                description: Default 120
+                                type: number
+                                exclusiveMinimum: 0
+                                maximum: 3600
+                            required:
+                              - name
+                              - url
+                            additionalProperties: false
+                        mcp_servers:
+                          maxItems: 16
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              name:
+                                type: string
+                                pattern: ^[\w-]{1,32}$
+                              url:
+                                description: For Streamable HTTP
+                                type: string
+                                maxLength: 4096
+                                format: uri
+                              headers:
+                                type: object
+                                propertyNames:
+                                  type: string
+                                  pattern: ^[\w-]{1,128}$
+                                additionalProperties:
+                                  type: string
+                                  maxLength: 32768
+                              command:
+                                description: For stdio, inside the sandbox
+                                type: string
+                                minLength: 1
+                                maxLength: 32768
+                              args:
+                                maxItems: 100
+                                type: array
+                                items:
+                                  type: string
+                                  maxLength: 32768
+                              env:
+                                type: object
+                                propertyNames:
+                                  type: string
+                                  pattern: ^[A-Za-z_]\w{0,127}$
+                                additionalProperties:
+                                  type: string
+                                  maxLength: 32768
+                              timeout_s:
+                                description: For one call. Default 120
+                                type: number
+                                exclusiveMinimum: 0
+                                maximum: 3600
+                            required:
+                              - name
+                            additionalProperties: false
+                        permissions:
+                          type: object
+                          properties:
+                            mode:
+                              type: string
+                              enum:
+                                - auto
+                                - ask_risky
+                                - ask_all
+                                - deny_unlisted
+                              description: Default auto
+                            rules:
+                              maxItems: 500
+                              type: array
+                              items:
+                                type: object
+                                properties:
+                                  tool:
+                                    type: string
+                                    minLength: 1
+                                    maxLength: 128
+                                    description: A tool's name, in which * is any text
+                                  match:
+                                    description: A glob on a path, a URL or a simple command
+                                    type: string
+                                    minLength: 1
+                                    maxLength: 1024
+                                  decision:
+                                    type: string
+                                    enum:
+                                      - allow
+                                      - ask
+                                      - deny
+                                required:
+                                  - tool
+                                  - decision
+                                additionalProperties: false
+                            timeout_s:
+                              type: number
+                              exclusiveMinimum: 0
+                              maximum: 31536000
+                              description: How long an action stays open. Default 86400
+                          additionalProperties: false
+                        plugins:
+                          maxItems: 16
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              name:
+                                type: string
+                                pattern: ^[\w-]{1,32}$
+                              source:
+                                description: A JavaScript module whose default export has the hooks
+                                type: string
+                                minLength: 1
+                                maxLength: 1000000
+                              url:
+                                type: string
+                                maxLength: 4096
+                                format: uri
+                              headers:
+                                type: object
+                                propertyNames:
+                                  type: string
+                                  pattern: ^[\w-]{1,128}$
+                                additionalProperties:
+                                  type: string
+                                  maxLength: 32768
+                              hooks:
+                                description: "Those that the URL is sent. Default: all"
+                                minItems: 1
+                                maxItems: 6
+                                type: array
+                                items:
+                                  type: string
+                                  enum:
+                                    - on_input
+                                    - before_model
+                                    - before_tool
+                                    - after_tool
+                                    - before_compact
+                                    - before_stop
+                            required:
+                              - name
+                            additionalProperties: false
+                        skills:
+                          maxItems: 100
+                          type: array
+                          items:
+                            type: string
+                            pattern: ^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$
+                        memory:
+                          type: boolean
+                        subagents:
+                          maxItems: 64
+                          type: array
+                          items:
+                            type: string
+                            pattern: ^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$
+                        compaction:
+                          type: object
+                          properties:
+                            threshold_tokens:
+                              anyOf:
+                                - type: integer
+                                  minimum: 1000
+                                  maximum: 9007199254740991
+                                - type: "null"
+                              description: "Default: nine tenths of what the model's window leaves for input"
+                            keep_messages:
+                              type: integer
+                              minimum: 1
+                              maximum: 10000
+                              description: Default 10
+                          additionalProperties: false
+                        sandbox:
+                          type: object
+                          properties:
+                            allow_hosts:
+                              maxItems: 500
+                              type: array
+                              items:
+                                type: string
+                                pattern: ^(\*|(\*\.)?[\w.-]{1,253}|\[?[0-9a-fA-F]*:[0-9a-fA-F]*:[0-9a-fA-F:.]*\]?)$
+                              description: "What commands and `fetch` may reach. Default: nothing"
+                            env:
+                              type: object
+                              propertyNames:
+                                type: string
+                                pattern: ^[A-Za-z_]\w{0,127}$
+                              additionalProperties:
+                                type: string
+                                maxLength: 32768
+                            setup:
+                              type: string
+                              minLength: 1
+                              maxLength: 1000000
+                              description: A command that runs once, before the session's first turn
+                            memory_mb:
+                              type: integer
+                              minimum: 32
+                              maximum: 16384
+                              description: Default 1024
+                            cpus:
+                              type: number
+                              minimum: 0.1
+                              maximum: 16
+                              description: Default 1
+                          additionalProperties: false
+                        limits:
+                          type: object
+                          properties:
+                            max_turns:
+                              type: integer
+                              minimum: 1
+                              maximum: 100000
+                              description: Default 100
+                            max_steps:
+                              type: integer
+                              minimum: 1
+                              maximum: 10000
+                              description: Nodes that a flow may start. Default 100
+                            max_total_tokens:
+                              anyOf:
+                                - type: integer
+                                  minimum: 1
+                                  maximum: 9007199254740991
+                                - type: "null"
+                            max_cost_usd:
+                              anyOf:
+                                - type: number
+                                  exclusiveMinimum: 0
+                                - type: "null"
+                            max_seconds:
+                              anyOf:
+                                - type: number
+                                  exclusiveMinimum: 0
+                                  maximum: 604800
+                                - type: "null"
+                              description: Without the time spent waiting for answers
+                          additionalProperties: false
+                        output_schema:
+                          anyOf:
+                            - type: object
+                              propertyNames:
+                                type: string
+                              additionalProperties: {}
+                            - type: "null"
+                          description: A JSON Schema that the last message must fit
+                        members:
+                          minItems: 1
+                          maxItems: 200
+                          type: array
+                          items:
+                            type: string
+                            pattern: ^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$
+                          description: Of a team
+                        recall:
+                          type: object
+                          properties:
+                            mode:
+                              type: string
+                              enum:
+                                - first
+                                - specific
+                                - embedding
+                                - model
+                              description: Default embedding
+                            lead:
+                              type: string
+                              pattern: ^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$
+                              description: For specific
+                            model:
+                              type: string
+                              minLength: 1
+                              maxLength: 300
+                              description: For model
+                            top_n:
+                              type: integer
+                              minimum: 1
+                              maximum: 64
+                              description: How many members are recalled, the lead among them. Default 3
+                          additionalProperties: false
+                        start:
+                          type: string
+                          pattern: ^[A-Za-z][\w-]{0,63}$
+                          description: Of a flow
+                        nodes:
+                          type: object
+                          propertyNames:
+                            type: string
+                            pattern: ^[A-Za-z][\w-]{0,63}$
+                          additionalProperties:
+                            type: object
+                            properties:
+                              type:
+                                type: string
+                                description: llm, tool, script, switch, agent or approval
+                              next:
+                                maxItems: 64
+                                type: array
+                                items:
+                                  type: string
+                                  pattern: ^[A-Za-z][\w-]{0,63}$
+                              wait_for:
+                                maxItems: 64
+                                type: array
+                                items:
+                                  type: string
+                                  pattern: ^[A-Za-z][\w-]{0,63}$
+                            required:
+                              - type
+                            additionalProperties: {}
+                        output:
+                          type: string
+                          maxLength: 100000
+                          description: "A flow's answer, as a template. Default: the output of the last node to end"
+                      additionalProperties: false
+                  required:
+                    - id
+                    - name
+                    - version
+                    - definition
+                  additionalProperties: false
+              required:
+                - lead
+                - members
+              additionalProperties: false
+          required:
+            - seq
+            - type
+            - run_id
+            - at
+            - data
+          additionalProperties: false
+        - type: object
+          properties:
+            seq:
+              type: integer
+              minimum: 1
+              maximum: 2147483647
+            type:
+              type: string
+              const: node_start
+            run_id:
+              anyOf:
+                - type: string
+                  pattern: ^run_[0-9a-z]{26}$
+                - type: "null"
+            at:
+              type: string
+              format: date-time
+              pattern: ^(?:(?:\d\d[2468][048]|\d\d[13579][26]|\d\d0[48]|[02468][048]00|[13579][26]00)-02-29|\d{4}-(?:(?:0[13578]|1[02])-(?:0[1-9]|[12]\d|3[01])|(?:0[469]|11)-(?:0[1-9]|[12]\d|30)|(?:02)-(?:0[1-9]|1\d|2[0-8])))T(?:(?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d(?:\.\d+)?(?:Z))$
+            data:
+              type: object
+              properties:
+                node:
+                  type: string
+                step:
+                  type: integer
+                  minimum: 1
+                  maximum: 2147483647
+                call:
+                  description: For a node that is a call
+                  type: object
+                  properties:
+                    type:
+                      type: string
+                      const: tool_call
+                    call_id:
+                      type: string
+                      pattern: ^call_[0-9a-z]{26}$
+                    name:
+                      type: string
+                    arguments:
+                      anyOf:
+                        - type: object
+                          propertyNames:
+                            type: string
+                          additionalProperties: {}
+                        - type: "null"
+                      description: Null where the model's text was cut off or no JSON object
+                  required:
+                    - type
+                    - call_id
+                    - name
+                    - arguments
+                  additionalProperties: false
+              required:
+                - node
+                - step
+              additionalProperties: false
+          required:
+            - seq
+            - type
+            - run_id
+            - at
+            - data
+          additionalProperties: false
+        - type: object
+          properties:
+            seq:
+              type: integer
+              minimum: 1
+              maximum: 2147483647
+            type:
+              type: string
+              const: node_end
+            run_id:
+              anyOf:
+                - type: string
+                  pattern: ^run_[0-9a-z]{26}$
+                - type: "null"
+            at:
+              type: string
+              format: date-time
+              pattern: ^(?:(?:\d\d[2468][048]|\d\d[13579][26]|\d\d0[48]|[02468][048]00|[13579][26]00)-02-29|\d{4}-(?:(?:0[13578]|1[02])-(?:0[1-9]|[12]\d|3[01])|(?:0[469]|11)-(?:0[1-9]|[12]\d|30)|(?:02)-(?:0[1-9]|1\d|2[0-8])))T(?:(?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d(?:\.\d+)?(?:Z))$
+            data:
+              type: object
+              properties:
+                node:
+                  type: string
+                step:
+                  type: integer
+                  minimum: 1
+                  maximum: 2147483647
+                outcome:
+                  type: string
+                  enum:
+                    - ok
+                    - error
+                    - denied
+                    - cancelled
+                    - interrupted
+                output:
+                  description: Unless the outcome is ok, what went wrong
+                next:
+                  type: array
+                  items:
+                    type: string
+              required:
+                - node
+                - step
+                - outcome
+                - output
+                - next
               additionalProperties: false
           required:
             - seq
@@ -4837,9 +6128,23 @@ paths:
                 name:
                   type: string
                   pattern: ^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$
+                kind:
+                  type: string
+                  enum:
+                    - agent
+                    - team
+                    - flow
                 description:
                   type: string
                   maxLength: 4000
+                examples:
+                  maxItems: 200
+                  type: array
+                  items:
+                    type: string
+                    minLength: 1
+                    maxLength: 2000
+                  description: Requests that it is for, by which a team picks it
                 model:
                   type: string
                   minLength: 1
@@ -5109,6 +6414,12 @@ paths:
                     pattern: ^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$
                 memory:
                   type: boolean
+                subagents:
+                  maxItems: 64
+                  type: array
+                  items:
+                    type: string
+                    pattern: ^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$
                 compaction:
                   type: object
                   properties:
@@ -5167,6 +6478,11 @@ paths:
                       minimum: 1
                       maximum: 100000
                       description: Default 100
+                    max_steps:
+                      type: integer
+                      minimum: 1
+                      maximum: 10000
+                      description: Nodes that a flow may start. Default 100
                     max_total_tokens:
                       anyOf:
                         - type: integer
@@ -5194,6 +6510,74 @@ paths:
                       additionalProperties: {}
                     - type: "null"
                   description: A JSON Schema that the last message must fit
+                members:
+                  minItems: 1
+                  maxItems: 200
+                  type: array
+                  items:
+                    type: string
+                    pattern: ^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$
+                  description: Of a team
+                recall:
+                  type: object
+                  properties:
+                    mode:
+                      type: string
+                      enum:
+                        - first
+                        - specific
+                        - embedding
+                        - model
+                      description: Default embedding
+                    lead:
+                      type: string
+                      pattern: ^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$
+                      description: For specific
+                    model:
+                      type: string
+                      minLength: 1
+                      maxLength: 300
+                      description: For model
+                    top_n:
+                      type: integer
+                      minimum: 1
+                      maximum: 64
+                      description: How many members are recalled, the lead among them. Default 3
+                  additionalProperties: false
+                start:
+                  type: string
+                  pattern: ^[A-Za-z][\w-]{0,63}$
+                  description: Of a flow
+                nodes:
+                  type: object
+                  propertyNames:
+                    type: string
+                    pattern: ^[A-Za-z][\w-]{0,63}$
+                  additionalProperties:
+                    type: object
+                    properties:
+                      type:
+                        type: string
+                        description: llm, tool, script, switch, agent or approval
+                      next:
+                        maxItems: 64
+                        type: array
+                        items:
+                          type: string
+                          pattern: ^[A-Za-z][\w-]{0,63}$
+                      wait_for:
+                        maxItems: 64
+                        type: array
+                        items:
+                          type: string
+                          pattern: ^[A-Za-z][\w-]{0,63}$
+                    required:
+                      - type
+                    additionalProperties: {}
+                output:
+                  type: string
+                  maxLength: 100000
+                  description: "A flow's answer, as a template. Default: the output of the last node to end"
               required:
                 - name
               additionalProperties: false
@@ -5320,9 +6704,23 @@ paths:
                 name:
                   type: string
                   pattern: ^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$
+                kind:
+                  type: string
+                  enum:
+                    - agent
+                    - team
+                    - flow
                 description:
                   type: string
                   maxLength: 4000
+                examples:
+                  maxItems: 200
+                  type: array
+                  items:
+                    type: string
+                    minLength: 1
+                    maxLength: 2000
+                  description: Requests that it is for, by which a team picks it
                 model:
                   type: string
                   minLength: 1
@@ -5592,6 +6990,12 @@ paths:
                     pattern: ^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$
                 memory:
                   type: boolean
+                subagents:
+                  maxItems: 64
+                  type: array
+                  items:
+                    type: string
+                    pattern: ^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$
                 compaction:
                   type: object
                   properties:
@@ -5650,6 +7054,11 @@ paths:
                       minimum: 1
                       maximum: 100000
                       description: Default 100
+                    max_steps:
+                      type: integer
+                      minimum: 1
+                      maximum: 10000
+                      description: Nodes that a flow may start. Default 100
                     max_total_tokens:
                       anyOf:
                         - type: integer
@@ -5677,6 +7086,74 @@ paths:
                       additionalProperties: {}
                     - type: "null"
                   description: A JSON Schema that the last message must fit
+                members:
+                  minItems: 1
+                  maxItems: 200
+                  type: array
+                  items:
+                    type: string
+                    pattern: ^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$
+                  description: Of a team
+                recall:
+                  type: object
+                  properties:
+                    mode:
+                      type: string
+                      enum:
+                        - first
+                        - specific
+                        - embedding
+                        - model
+                      description: Default embedding
+                    lead:
+                      type: string
+                      pattern: ^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$
+                      description: For specific
+                    model:
+                      type: string
+                      minLength: 1
+                      maxLength: 300
+                      description: For model
+                    top_n:
+                      type: integer
+                      minimum: 1
+                      maximum: 64
+                      description: How many members are recalled, the lead among them. Default 3
+                  additionalProperties: false
+                start:
+                  type: string
+                  pattern: ^[A-Za-z][\w-]{0,63}$
+                  description: Of a flow
+                nodes:
+                  type: object
+                  propertyNames:
+                    type: string
+                    pattern: ^[A-Za-z][\w-]{0,63}$
+                  additionalProperties:
+                    type: object
+                    properties:
+                      type:
+                        type: string
+                        description: llm, tool, script, switch, agent or approval
+                      next:
+                        maxItems: 64
+                        type: array
+                        items:
+                          type: string
+                          pattern: ^[A-Za-z][\w-]{0,63}$
+                      wait_for:
+                        maxItems: 64
+                        type: array
+                        items:
+                          type: string
+                          pattern: ^[A-Za-z][\w-]{0,63}$
+                    required:
+                      - type
+                    additionalProperties: {}
+                output:
+                  type: string
+                  maxLength: 100000
+                  description: "A flow's answer, as a template. Default: the output of the last node to end"
               additionalProperties: false
       parameters:
         - schema:
@@ -5847,9 +7324,23 @@ paths:
                         name:
                           type: string
                           pattern: ^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$
+                        kind:
+                          type: string
+                          enum:
+                            - agent
+                            - team
+                            - flow
                         description:
                           type: string
                           maxLength: 4000
+                        examples:
+                          maxItems: 200
+                          type: array
+                          items:
+                            type: string
+                            minLength: 1
+                            maxLength: 2000
+                          description: Requests that it is for, by which a team picks it
                         model:
                           type: string
                           minLength: 1
@@ -6119,6 +7610,12 @@ paths:
                             pattern: ^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$
                         memory:
                           type: boolean
+                        subagents:
+                          maxItems: 64
+                          type: array
+                          items:
+                            type: string
+                            pattern: ^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$
                         compaction:
                           type: object
                           properties:
@@ -6177,6 +7674,11 @@ paths:
                               minimum: 1
                               maximum: 100000
                               description: Default 100
+                            max_steps:
+                              type: integer
+                              minimum: 1
+                              maximum: 10000
+                              description: Nodes that a flow may start. Default 100
                             max_total_tokens:
                               anyOf:
                                 - type: integer
@@ -6204,6 +7706,74 @@ paths:
                               additionalProperties: {}
                             - type: "null"
                           description: A JSON Schema that the last message must fit
+                        members:
+                          minItems: 1
+                          maxItems: 200
+                          type: array
+                          items:
+                            type: string
+                            pattern: ^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$
+                          description: Of a team
+                        recall:
+                          type: object
+                          properties:
+                            mode:
+                              type: string
+                              enum:
+                                - first
+                                - specific
+                                - embedding
+                                - model
+                              description: Default embedding
+                            lead:
+                              type: string
+                              pattern: ^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$
+                              description: For specific
+                            model:
+                              type: string
+                              minLength: 1
+                              maxLength: 300
+                              description: For model
+                            top_n:
+                              type: integer
+                              minimum: 1
+                              maximum: 64
+                              description: How many members are recalled, the lead among them. Default 3
+                          additionalProperties: false
+                        start:
+                          type: string
+                          pattern: ^[A-Za-z][\w-]{0,63}$
+                          description: Of a flow
+                        nodes:
+                          type: object
+                          propertyNames:
+                            type: string
+                            pattern: ^[A-Za-z][\w-]{0,63}$
+                          additionalProperties:
+                            type: object
+                            properties:
+                              type:
+                                type: string
+                                description: llm, tool, script, switch, agent or approval
+                              next:
+                                maxItems: 64
+                                type: array
+                                items:
+                                  type: string
+                                  pattern: ^[A-Za-z][\w-]{0,63}$
+                              wait_for:
+                                maxItems: 64
+                                type: array
+                                items:
+                                  type: string
+                                  pattern: ^[A-Za-z][\w-]{0,63}$
+                            required:
+                              - type
+                            additionalProperties: {}
+                        output:
+                          type: string
+                          maxLength: 100000
+                          description: "A flow's answer, as a template. Default: the output of the last node to end"
                       additionalProperties: false
                   description: An agent's id or name, or an inline agent
                 title:
@@ -6388,9 +7958,23 @@ paths:
                         name:
                           type: string
                           pattern: ^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$
+                        kind:
+                          type: string
+                          enum:
+                            - agent
+                            - team
+                            - flow
                         description:
                           type: string
                           maxLength: 4000
+                        examples:
+                          maxItems: 200
+                          type: array
+                          items:
+                            type: string
+                            minLength: 1
+                            maxLength: 2000
+                          description: Requests that it is for, by which a team picks it
                         model:
                           type: string
                           minLength: 1
@@ -6660,6 +8244,12 @@ paths:
                             pattern: ^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$
                         memory:
                           type: boolean
+                        subagents:
+                          maxItems: 64
+                          type: array
+                          items:
+                            type: string
+                            pattern: ^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$
                         compaction:
                           type: object
                           properties:
@@ -6718,6 +8308,11 @@ paths:
                               minimum: 1
                               maximum: 100000
                               description: Default 100
+                            max_steps:
+                              type: integer
+                              minimum: 1
+                              maximum: 10000
+                              description: Nodes that a flow may start. Default 100
                             max_total_tokens:
                               anyOf:
                                 - type: integer
@@ -6745,6 +8340,74 @@ paths:
                               additionalProperties: {}
                             - type: "null"
                           description: A JSON Schema that the last message must fit
+                        members:
+                          minItems: 1
+                          maxItems: 200
+                          type: array
+                          items:
+                            type: string
+                            pattern: ^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$
+                          description: Of a team
+                        recall:
+                          type: object
+                          properties:
+                            mode:
+                              type: string
+                              enum:
+                                - first
+                                - specific
+                                - embedding
+                                - model
+                              description: Default embedding
+                            lead:
+                              type: string
+                              pattern: ^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$
+                              description: For specific
+                            model:
+                              type: string
+                              minLength: 1
+                              maxLength: 300
+                              description: For model
+                            top_n:
+                              type: integer
+                              minimum: 1
+                              maximum: 64
+                              description: How many members are recalled, the lead among them. Default 3
+                          additionalProperties: false
+                        start:
+                          type: string
+                          pattern: ^[A-Za-z][\w-]{0,63}$
+                          description: Of a flow
+                        nodes:
+                          type: object
+                          propertyNames:
+                            type: string
+                            pattern: ^[A-Za-z][\w-]{0,63}$
+                          additionalProperties:
+                            type: object
+                            properties:
+                              type:
+                                type: string
+                                description: llm, tool, script, switch, agent or approval
+                              next:
+                                maxItems: 64
+                                type: array
+                                items:
+                                  type: string
+                                  pattern: ^[A-Za-z][\w-]{0,63}$
+                              wait_for:
+                                maxItems: 64
+                                type: array
+                                items:
+                                  type: string
+                                  pattern: ^[A-Za-z][\w-]{0,63}$
+                            required:
+                              - type
+                            additionalProperties: {}
+                        output:
+                          type: string
+                          maxLength: 100000
+                          description: "A flow's answer, as a template. Default: the output of the last node to end"
                       additionalProperties: false
                   description: An agent's id or name, or an inline agent
                 title:
@@ -7011,9 +8674,23 @@ paths:
                         name:
                           type: string
                           pattern: ^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$
+                        kind:
+                          type: string
+                          enum:
+                            - agent
+                            - team
+                            - flow
                         description:
                           type: string
                           maxLength: 4000
+                        examples:
+                          maxItems: 200
+                          type: array
+                          items:
+                            type: string
+                            minLength: 1
+                            maxLength: 2000
+                          description: Requests that it is for, by which a team picks it
                         model:
                           type: string
                           minLength: 1
@@ -7283,6 +8960,12 @@ paths:
                             pattern: ^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$
                         memory:
                           type: boolean
+                        subagents:
+                          maxItems: 64
+                          type: array
+                          items:
+                            type: string
+                            pattern: ^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$
                         compaction:
                           type: object
                           properties:
@@ -7341,6 +9024,11 @@ paths:
                               minimum: 1
                               maximum: 100000
                               description: Default 100
+                            max_steps:
+                              type: integer
+                              minimum: 1
+                              maximum: 10000
+                              description: Nodes that a flow may start. Default 100
                             max_total_tokens:
                               anyOf:
                                 - type: integer
@@ -7368,6 +9056,74 @@ paths:
                               additionalProperties: {}
                             - type: "null"
                           description: A JSON Schema that the last message must fit
+                        members:
+                          minItems: 1
+                          maxItems: 200
+                          type: array
+                          items:
+                            type: string
+                            pattern: ^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$
+                          description: Of a team
+                        recall:
+                          type: object
+                          properties:
+                            mode:
+                              type: string
+                              enum:
+                                - first
+                                - specific
+                                - embedding
+                                - model
+                              description: Default embedding
+                            lead:
+                              type: string
+                              pattern: ^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$
+                              description: For specific
+                            model:
+                              type: string
+                              minLength: 1
+                              maxLength: 300
+                              description: For model
+                            top_n:
+                              type: integer
+                              minimum: 1
+                              maximum: 64
+                              description: How many members are recalled, the lead among them. Default 3
+                          additionalProperties: false
+                        start:
+                          type: string
+                          pattern: ^[A-Za-z][\w-]{0,63}$
+                          description: Of a flow
+                        nodes:
+                          type: object
+                          propertyNames:
+                            type: string
+                            pattern: ^[A-Za-z][\w-]{0,63}$
+                          additionalProperties:
+                            type: object
+                            properties:
+                              type:
+                                type: string
+                                description: llm, tool, script, switch, agent or approval
+                              next:
+                                maxItems: 64
+                                type: array
+                                items:
+                                  type: string
+                                  pattern: ^[A-Za-z][\w-]{0,63}$
+                              wait_for:
+                                maxItems: 64
+                                type: array
+                                items:
+                                  type: string
+                                  pattern: ^[A-Za-z][\w-]{0,63}$
+                            required:
+                              - type
+                            additionalProperties: {}
+                        output:
+                          type: string
+                          maxLength: 100000
+                          description: "A flow's answer, as a template. Default: the output of the last node to end"
                       additionalProperties: false
                   description: An agent's id or name, or an inline agent
               additionalProperties: false

@@ -33,6 +33,16 @@ CREATE TABLE "blobs" (
 	CONSTRAINT "blobs_tenant_id_id_pk" PRIMARY KEY("tenant_id","id")
 );
 --> statement-breakpoint
+CREATE TABLE "delegations" (
+	"session_id" text PRIMARY KEY NOT NULL,
+	"run_id" text NOT NULL,
+	"tenant_id" text NOT NULL,
+	"parent_id" text NOT NULL,
+	"parent_run_id" text NOT NULL,
+	"call_id" text NOT NULL,
+	"agent" text NOT NULL
+);
+--> statement-breakpoint
 CREATE TABLE "events" (
 	"at" timestamp (3) with time zone NOT NULL,
 	"seq" integer NOT NULL,
@@ -130,6 +140,7 @@ CREATE TABLE "sessions" (
 	"agent_name" text,
 	"agent_version" integer,
 	"parent_id" text,
+	"lineage" text[],
 	"forked_from" text,
 	"title" text,
 	"user" text,
@@ -177,7 +188,8 @@ CREATE TABLE "usage" (
 	"run_id" text,
 	"model" text NOT NULL,
 	"agent" text,
-	"user" text
+	"user" text,
+	"lineage" text[]
 );
 --> statement-breakpoint
 ALTER TABLE "agent_versions" ADD CONSTRAINT "agent_versions_agent_id_agents_id_fk" FOREIGN KEY ("agent_id") REFERENCES "public"."agents"("id") ON DELETE cascade ON UPDATE no action;--> statement-breakpoint
@@ -193,6 +205,7 @@ CREATE INDEX "actions_inbox" ON "actions" USING btree ("tenant_id","call_id") WH
 CREATE INDEX "actions_open" ON "actions" USING btree ("session_id","seq") WHERE "actions"."open";--> statement-breakpoint
 CREATE UNIQUE INDEX "agents_by_name" ON "agents" USING btree ("tenant_id","name");--> statement-breakpoint
 CREATE INDEX "blobs_unsure" ON "blobs" USING btree ("unsure_since") WHERE "blobs"."unsure_since" is not null;--> statement-breakpoint
+CREATE INDEX "delegations_by_parent" ON "delegations" USING btree ("parent_id");--> statement-breakpoint
 CREATE INDEX "events_to_fold" ON "events" USING btree ("session_id","seq") WHERE not "events"."delta";--> statement-breakpoint
 CREATE INDEX "idempotency_keys_by_age" ON "idempotency_keys" USING btree ("created_at");--> statement-breakpoint
 CREATE INDEX "keys_by_tenant" ON "keys" USING btree ("tenant_id","id");--> statement-breakpoint
@@ -209,4 +222,5 @@ CREATE INDEX "sessions_by_agent" ON "sessions" USING btree ("agent_id","id") WHE
 CREATE INDEX "sessions_by_parent" ON "sessions" USING btree ("parent_id","id") WHERE "sessions"."parent_id" is not null;--> statement-breakpoint
 CREATE INDEX "sessions_with_work" ON "sessions" USING btree ("wake_at") WHERE "sessions"."wake_at" is not null;--> statement-breakpoint
 CREATE INDEX "usage_by_run" ON "usage" USING btree ("session_id","run_id");--> statement-breakpoint
-CREATE INDEX "usage_by_time" ON "usage" USING btree ("tenant_id","at");
+CREATE INDEX "usage_by_time" ON "usage" USING btree ("tenant_id","at");--> statement-breakpoint
+CREATE INDEX "usage_by_lineage" ON "usage" USING gin ("lineage") WITH (fastupdate=false) WHERE "usage"."lineage" is not null;

@@ -48,7 +48,7 @@ begin
     tenant text, session text, count int, expect int, wake boolean, at timestamptz, epoch int, write int, ms int,
     progress boolean, runs jsonb, charges jsonb, blobs jsonb)
   loop
-    select x.last_seq, x.epoch, x.writes, x.agent_name, x."user" into s from sessions x
+    select x.last_seq, x.epoch, x.writes, x.agent_name, x."user", x.lineage into s from sessions x
     where x.id = w.session and x.tenant_id = w.tenant for no key update skip locked;
 
     head := s.last_seq;
@@ -75,9 +75,9 @@ begin
         perform project_runs(w.tenant, w.session, s.last_seq, w.runs);
       end if;
       if w.charges is not null then
-        insert into usage (at, tenant_id, session_id, agent, "user", run_id, model,
+        insert into usage (at, tenant_id, session_id, agent, "user", lineage, run_id, model,
           input_tokens, output_tokens, cached_input_tokens, cache_write_tokens, cost_usd)
-        select w.at, w.tenant, w.session, s.agent_name, s."user", c.* from jsonb_to_recordset(w.charges) as c (
+        select w.at, w.tenant, w.session, s.agent_name, s."user", s.lineage, c.* from jsonb_to_recordset(w.charges) as c (
           run_id text, model text, input_tokens bigint, output_tokens bigint, cached_input_tokens bigint,
           cache_write_tokens bigint, cost_usd numeric);
       end if;

@@ -1,6 +1,7 @@
 import { compaction } from '../capabilities/compaction/index.js';
 import { customTools } from '../capabilities/custom-tools/index.js';
 import { fetchTool } from '../capabilities/fetch/index.js';
+import { flows } from '../capabilities/flows/index.js';
 import { mcp } from '../capabilities/mcp/index.js';
 import { memory } from '../capabilities/memory/index.js';
 import { structuredOutput } from '../capabilities/output/index.js';
@@ -9,6 +10,8 @@ import { plugins } from '../capabilities/plugins/index.js';
 import { identity, manner } from '../capabilities/prompt/index.js';
 import { rules } from '../capabilities/rules/index.js';
 import { skills } from '../capabilities/skills/index.js';
+import { subagents } from '../capabilities/subagents/index.js';
+import { teams } from '../capabilities/teams/index.js';
 import { todo } from '../capabilities/todo/index.js';
 import { workspaceTools } from '../capabilities/workspace/index.js';
 import type { Capability } from '../core/ports/capability.js';
@@ -30,6 +33,9 @@ export function openCapabilities(store: Store, egress: Egress): { capabilities: 
       rules,
       skills(store.skills),
       memory(store.memories),
+      subagents(store.agents),
+      teams(store.agents),
+      flows({ scripts, agents: store.agents }),
       structuredOutput,
       customTools(egress),
       servers,

@@ -112,7 +112,7 @@ async function assemble(
     wake,
     deleted,
   });
-  const upkeep = startUpkeep(store, platform.runs, settings.REPRISE_DELTA_DAYS, log);
+  const upkeep = startUpkeep(store, platform, settings.REPRISE_DELTA_DAYS, log);
   onStop(() => upkeep.stop());
 
   const workspaces = role === 'api' ? undefined : await openWorkspaces(settings, folder, say);

@@ -1,12 +1,14 @@
+import type { PendingAction } from '../protocol/actions.js';
 import { NO_USAGE } from '../protocol/common.js';
 import { type Draft, draft } from '../protocol/events.js';
 import { type Ending, endCall } from './ending.js';
-import { isOverdue, limitReached } from './limits.js';
+import { deadlineOf, isOverdue, limitReached } from './limits.js';
 import { NOTICES } from './notices.js';
 import { planRetry } from './retry.js';
 import {
   agentOf,
   type CallState,
+  type ChildState,
   effectOf,
   isRepeatable,
   isSociable,
@@ -25,6 +27,10 @@ export type Step =
   | { type: 'accept_input'; run: RunState; input: PendingInput }
   | { type: 'set_up'; run: RunState; command: string }
   | { type: 'compact' }
+  | { type: 'select_lead'; run: RunState }
+  | { type: 'collect'; run: RunState; child: ChildState }
+  /** The next step is for the flow's graph to say. */
+  | { type: 'follow_flow'; run: RunState }
   | { type: 'call_model'; run: RunState }
   | { type: 'run_calls'; run: RunState; calls: CallState[] }
   | { type: 'end_run'; run: RunState; ending: Ending }
@@ -51,18 +57,26 @@ export function decide(state: SessionState, now: number): Step {
   // Only the clock cuts a message short without a cancel.
   if (run.stop === 'cancelled') return end(run, { reason: 'timeout' });
   if (run.fate) return end(run, run.fate);
+  if (run.flow) return { type: 'follow_flow', run };
   return run.turn ? withinTurn(state, run, run.turn, now) : betweenTurns(state, run, now);
 }
 
 function betweenTurns(state: SessionState, run: RunState, now: number): Step {
   const [input] = run.inputs;
   if (run.stop === 'length') return end(run, { reason: 'length' });
-  if (run.stop && !input) return end(run, { reason: 'end_turn' });
+  const child = run.children.find((each) => each.end);
+  if (child) return { type: 'collect', run, child };
+  if (run.stop && !input) {
+    if (run.children.length === 0) return end(run, { reason: 'end_turn' });
+    return isOverdue(state, now) ? end(run, { reason: 'timeout' }) : restUntil(state, []);
+  }
   const limit = limitReached(state, run, now);
   if (limit) return end(run, { reason: limit });
   if (input) return { type: 'accept_input', run, input };
-  const command = agentOf(state).sandbox?.setup;
-  return command && !state.isSetUp ? { type: 'set_up', run, command } : { type: 'call_model', run };
+  const { kind, sandbox } = agentOf(state);
+  if (kind === 'team' && !run.hasLead) return { type: 'select_lead', run };
+  if (sandbox?.setup && !state.setUp.includes(sandbox.setup)) return { type: 'set_up', run, command: sandbox.setup };
+  return { type: kind === 'flow' ? 'follow_flow' : 'call_model', run };
 }
 
 function withinTurn(state: SessionState, run: RunState, turn: TurnState, now: number): Step {
@@ -85,7 +99,7 @@ function withinTurn(state: SessionState, run: RunState, turn: TurnState, now: nu
   return nextToolStep(state, run, turn.calls, now);
 }
 
-function nextToolStep(state: SessionState, run: RunState, calls: CallState[], now: number): Step {
+export function nextToolStep(state: SessionState, run: RunState, calls: CallState[], now: number): Step {
   const lost = calls.filter((call) => call.running && !isRepeatable(state, call));
   if (lost.length > 0)
     return record(...lost.map(({ call }) => endCall(run.id, call, 'interrupted', NOTICES.outcomeUnknown)));
@@ -97,11 +111,30 @@ function nextToolStep(state: SessionState, run: RunState, calls: CallState[], no
     const { call_id, kind } = expired;
     return record(draft('action_resolved', run.id, { call_id, kind, decision: 'deny', actor: 'timeout' }));
   }
-  // The first open call goes next, with its neighbours if none of them can disturb another.
-  const firstAlone = calls.findIndex((call) => !isSociable(effectOf(state, call)));
-  const ready = calls.slice(0, firstAlone < 0 ? calls.length : Math.max(firstAlone, 1)).filter((call) => !call.action);
-  if (ready.length > 0) return { type: 'run_calls', run, calls: ready.slice(0, MAX_PARALLEL_CALLS) };
-  return { type: 'rest', until: Math.min(...actions.map((action) => Date.parse(action.expires_at))) };
+  const isWaiting = ({ action, call }: CallState): boolean =>
+    action !== undefined ||
+    run.children.some((child) => child.call_id === call.call_id && !child.end && !child.background);
+  const isAlone = (call: CallState): boolean => !isSociable(effectOf(state, call));
+  // A model's calls keep their order, so the first goes next, with its neighbours if none can disturb another. A flow's have none.
+  const line = run.flow
+    ? calls.filter((call) => !isWaiting(call)).sort((a, b) => Number(isAlone(a)) - Number(isAlone(b)))
+    : calls;
+  const firstAlone = line.findIndex(isAlone);
+  const ready = line
+    .slice(0, firstAlone < 0 ? line.length : Math.max(firstAlone, 1))
+    .filter((call) => !isWaiting(call));
+  return ready.length > 0
+    ? { type: 'run_calls', run, calls: ready.slice(0, MAX_PARALLEL_CALLS) }
+    : restUntil(state, actions);
+}
+
+/** Until an answer or a subagent's end is appended, or some time is up. */
+function restUntil(state: SessionState, actions: PendingAction[]): Step {
+  const until = Math.min(
+    deadlineOf(state) ?? Number.POSITIVE_INFINITY,
+    ...actions.map((action) => Date.parse(action.expires_at)),
+  );
+  return { type: 'rest', until: Number.isFinite(until) ? until : null };
 }
 
 function record(...events: Draft[]): Step {

@@ -7,9 +7,9 @@ import type { RunError, StopReason } from '../protocol/runs.js';
 import { NOTICES } from './notices.js';
 import type { Blobs } from './ports/blobs.js';
 import {
-  agentOf,
   type CallState,
   effectOf,
+  hasPlugins,
   isRepeatable,
   type PendingInput,
   type RunState,
@@ -19,10 +19,21 @@ import { listChanges } from './workspace/changes.js';
 import { type Batch, placeFiles } from './workspace/inputs.js';
 import { PackReader } from './workspace/packs.js';
 
+/** How a run ends that had done nothing, as far as anyone knows. */
+export const CUT_OFF = {
+  status: 'cancelled',
+  stop_reason: 'cancelled',
+  output_text: '',
+  usage: NO_USAGE,
+  error: null,
+} as const;
+
 export interface Ending {
   reason: StopReason;
   error?: RunError;
   output?: unknown;
+  /** In place of the last message's text. */
+  text?: string;
   /** The run is a copy in a fork: it was not stopped, it only does not go on here. */
   forked?: boolean;
 }
@@ -59,7 +70,14 @@ export async function finishRun(
 export function endRun(state: SessionState, run: RunState, ending: Ending, { said, files }: Remains): Draft[] {
   const events: Draft[] = [];
   const cancelled = ending.reason === 'cancelled';
-  let outputText = run.outputText;
+  let outputText = ending.text ?? run.outputText;
+
+  for (const { call_id, kind } of [...run.relayed, ...(run.turn?.calls.flatMap((call) => call.action ?? []) ?? [])]) {
+    events.push(draft('action_resolved', run.id, { call_id, kind, decision: 'cancelled', actor: 'system' }));
+  }
+  for (const { call_id, session_id, agent } of run.children.filter((child) => !child.end)) {
+    events.push(draft('subagent_end', run.id, { call_id, session_id, agent, ...CUT_OFF }));
+  }
 
   if (run.turn) {
     const { message, calls, usage } = run.turn;
@@ -70,11 +88,13 @@ export function endRun(state: SessionState, run: RunState, ending: Ending, { sai
     } else if (message) {
       events.push(draft('message_discarded', run.id, { ...message, reason: 'interrupted', usage: NO_USAGE }));
     }
-    for (const { call_id, kind } of calls.flatMap((call) => call.action ?? [])) {
-      events.push(draft('action_resolved', run.id, { call_id, kind, decision: 'cancelled', actor: 'system' }));
-    }
     events.push(...calls.map((call) => closeCall(state, run, call, ending)));
-    events.push(draft('turn_end', run.id, { turn: run.turns, usage }));
+    if (!run.flow) events.push(draft('turn_end', run.id, { turn: run.turns, usage }));
+  }
+  for (const { node, step, message } of run.flow?.open ?? []) {
+    if (message)
+      events.push(draft('message_discarded', run.id, { ...message, reason: 'interrupted', usage: NO_USAGE }));
+    events.push(draft('node_end', run.id, { node, step, outcome: 'cancelled', output: null, next: [] }));
   }
 
   // No steering is lost: after a cancel it stays in the conversation, and otherwise it becomes a run of its own.
@@ -103,7 +123,7 @@ export function endRun(state: SessionState, run: RunState, ending: Ending, { sai
 
 /** The unread inputs that stay after a cancel: none if plugins would have had to see them first. */
 function keptInputs(state: SessionState, run: RunState): PendingInput[] {
-  return run === state.active && !agentOf(state).plugins?.length ? run.inputs : [];
+  return run === state.active && !run.flow && !hasPlugins(state) ? run.inputs : [];
 }
 
 export function endCall(runId: string, { call_id, name }: ToolCall, outcome: Outcome, notice: string): Draft {

@@ -1,6 +1,7 @@
 import { addUsage } from '../protocol/common.js';
 import { textOf } from '../protocol/content.js';
 import type { Event, EventOf } from '../protocol/events.js';
+import { updateNode } from './fold-flow.js';
 import type { CallState, RunState, SessionState, TurnState } from './state.js';
 
 /** The part of the fold for what happens within a turn: the model's message, and its calls. */
@@ -47,7 +48,6 @@ export function applyToTurn(state: SessionState, run: RunState, turn: TurnState,
     case 'action_resolved': {
       const open = turn.calls.find(({ call }) => call.call_id === event.data.call_id);
       if (open) applyToCall(state, run, turn, open, event);
-      trackWaiting(run, turn, Date.parse(event.at));
     }
   }
 }
@@ -78,7 +78,13 @@ function applyToCall(state: SessionState, run: RunState, turn: TurnState, open: 
     case 'tool_execution_end': {
       const { call_id, outcome, content, background } = event.data;
       turn.calls = turn.calls.filter((other) => other !== open);
-      state.messages.push({ seq: event.seq, role: 'tool', call_id, outcome, content });
+      const child = run.children.find((each) => each.call_id === call_id && !each.background);
+      run.children = run.children.filter((each) => each !== child);
+      if (run.flow)
+        updateNode(run, (node) => node.call_id === call_id, {
+          result: { outcome, content, output: child?.end?.output },
+        });
+      else state.messages.push({ seq: event.seq, role: 'tool', call_id, outcome, content });
       for (const block of content) {
         if (block.type !== 'text' || !block.pin) continue;
         const others = state.context.pins.filter(({ name }) => name !== block.pin);
@@ -87,14 +93,5 @@ function applyToCall(state: SessionState, run: RunState, turn: TurnState, open: 
       if (background !== undefined) state.background = background;
       run.crashes = 0;
     }
-  }
-}
-
-/** The run's clock stands still while any action is open. */
-function trackWaiting(run: RunState, turn: TurnState, now: number): void {
-  if (turn.calls.some((open) => open.action)) run.waitingSince ??= now;
-  else if (run.waitingSince !== null) {
-    run.clockStart += now - run.waitingSince;
-    run.waitingSince = null;
   }
 }

@@ -2,9 +2,11 @@ import { addUsage, NO_USAGE } from '../protocol/common.js';
 import { text } from '../protocol/content.js';
 import type { Event, EventOf } from '../protocol/events.js';
 import { applyToContext } from './fold-context.js';
+import { applyToDelegation } from './fold-delegation.js';
+import { applyToFlow } from './fold-flow.js';
 import { applyToTurn } from './fold-turn.js';
 import { NOTICES } from './notices.js';
-import { EMPTY, effectOf, type RunState, type SessionState } from './state.js';
+import { agentOf, EMPTY, effectOf, NEW_TURN, type RunState, type SessionState } from './state.js';
 
 /** The state after a whole log. Total: an event that makes no sense where it stands changes nothing. */
 export function fold(events: readonly Event[]): SessionState {
@@ -58,13 +60,14 @@ function applyToSession(state: SessionState, event: Event): void {
       state.checkpoint = checkpoint;
       return;
     }
-    case 'session_updated': {
-      const { setup } = state.fields.agent.definition.sandbox ?? {};
+    case 'session_updated':
       state.fields = { ...state.fields, ...event.data };
       state.areLayersStale = true;
-      state.isSetUp &&= setup === state.fields.agent.definition.sandbox?.setup;
       return;
-    }
+    case 'session_delegated':
+      state.parent = event.data;
+      state.setUp = event.data.set_up;
+      return;
     case 'session_rewound':
       dropActive(state, event.seq);
       state.queue = [];
@@ -92,7 +95,9 @@ function applyToSession(state: SessionState, event: Event): void {
       return;
     default: {
       const run = runOf(state, event.run_id);
-      if (run) applyToRun(state, run, event);
+      if (!run) return;
+      if (!applyToDelegation(state, run, event) && !applyToFlow(run, event)) applyToRun(state, run, event);
+      if (event.type === 'action_required' || event.type === 'action_resolved') trackWaiting(run, Date.parse(event.at));
     }
   }
 }
@@ -128,6 +133,11 @@ function receive(state: SessionState, { run_id, data }: EventOf<'input_received'
     corrections: 0,
     verdicts: [],
     warnings: [],
+    hasLead: false,
+    children: [],
+    childCount: 0,
+    relayed: [],
+    flow: null,
     fate: null,
   };
   if (when_busy === 'interrupt') state.queue.unshift(run);
@@ -136,7 +146,7 @@ function receive(state: SessionState, { run_id, data }: EventOf<'input_received'
 
 /** Forgets the run in progress. Calls that it left open read as interrupted. */
 function dropActive(state: SessionState, seq: number): void {
-  for (const { call } of state.active?.turn?.calls ?? []) {
+  for (const { call } of (!state.active?.flow && state.active?.turn?.calls) || []) {
     const content = [text(NOTICES.leftOpen)];
     state.messages.push({ seq, role: 'tool', call_id: call.call_id, outcome: 'interrupted', content });
   }
@@ -150,10 +160,13 @@ function applyToRun(state: SessionState, run: RunState, event: Event): void {
       state.queue = state.queue.filter((queued) => queued !== run);
       state.active = run;
       run.baseline = state.checkpoint;
-      state.areLayersStale = true;
+      // A forked subagent keeps its parent's prompt, so that the provider's cache of it is hit.
+      state.areLayersStale = !state.parent?.fork;
       run.clockStart = Date.parse(event.at);
       return;
     case 'agent_end':
+      if (run.flow && event.data.output_text)
+        state.messages.push({ seq: event.seq, role: 'assistant', content: [text(event.data.output_text)] });
       if (state.active === run) dropActive(state, event.seq);
       else state.queue = state.queue.filter((queued) => queued !== run);
       return;
@@ -183,8 +196,8 @@ function applyToRun(state: SessionState, run: RunState, event: Event): void {
       run.warnings = [...run.warnings, event.data.message];
       return;
     case 'setup_finished':
-      state.isSetUp = event.data.ok;
-      if (!event.data.ok) {
+      if (event.data.ok) state.setUp = [...state.setUp, agentOf(state).sandbox?.setup ?? ''];
+      else {
         const message = `sandbox.setup failed, and runs again with the next run. It printed: ${event.data.output}`;
         run.fate = { reason: 'error', error: { code: 'setup_failed', message } };
       }
@@ -199,16 +212,7 @@ function applyToRun(state: SessionState, run: RunState, event: Event): void {
       state.context.turns++;
       state.context.model = event.data.model;
       state.areLayersStale = false;
-      run.turn = {
-        usage: NO_USAGE,
-        message: null,
-        failure: null,
-        overflow: null,
-        retries: 0,
-        retryAt: 0,
-        answered: false,
-        calls: [],
-      };
+      run.turn = { ...NEW_TURN, calls: [] };
       return;
     case 'turn_end':
       if (run.turn?.calls.length === 0) run.turn = null;
@@ -230,5 +234,14 @@ function applyVerdict(state: SessionState, run: RunState, { seq, data }: EventOf
   if (data.hook === 'before_stop') {
     say(data.reason);
     run.stop = null;
+  }
+}
+
+/** The run's clock stands still while any action is open. */
+function trackWaiting(run: RunState, now: number): void {
+  if (run.relayed.length > 0 || run.turn?.calls.some((open) => open.action)) run.waitingSince ??= now;
+  else if (run.waitingSince !== null) {
+    run.clockStart += now - run.waitingSince;
+    run.waitingSince = null;
   }
 }

@@ -1,4 +1,6 @@
 import { canonicalJson } from '../lib/json.js';
+import type { Usage } from '../protocol/common.js';
+import type { Budget } from '../protocol/delegation.js';
 import type { StopReason } from '../protocol/runs.js';
 import { agentOf, type Entry, type RunState, type SessionState } from './state.js';
 
@@ -16,13 +18,28 @@ export function isOverdue(state: SessionState, now: number): boolean {
   return now >= (deadlineOf(state) ?? Number.POSITIVE_INFINITY);
 }
 
+export function isSpent(
+  { max_total_tokens, max_cost_usd }: Pick<Budget, 'max_total_tokens' | 'max_cost_usd'>,
+  usage: Usage,
+): boolean {
+  return (
+    usage.input_tokens + usage.output_tokens >= (max_total_tokens ?? Number.POSITIVE_INFINITY) ||
+    usage.cost_usd >= (max_cost_usd ?? Number.POSITIVE_INFINITY)
+  );
+}
+
+/** The budgets that a subagent of this run would spend from. */
+export function budgetsOf(state: SessionState, session_id: string, run: RunState): Budget[] {
+  const { max_total_tokens, max_cost_usd } = agentOf(state).limits ?? {};
+  const own = max_total_tokens || max_cost_usd ? [{ session_id, run_id: run.id, max_total_tokens, max_cost_usd }] : [];
+  return [...(state.parent?.budgets ?? []), ...own];
+}
+
 /** The limit that forbids the run another model call, if any does. */
 export function limitReached(state: SessionState, run: RunState, now: number): StopReason | undefined {
-  const { max_turns = DEFAULT_MAX_TURNS, max_total_tokens, max_cost_usd } = agentOf(state).limits ?? {};
-  const { input_tokens, output_tokens, cost_usd } = run.usage;
+  const { max_turns = DEFAULT_MAX_TURNS, ...budget } = agentOf(state).limits ?? {};
   if (isOverdue(state, now)) return 'timeout';
-  if (max_total_tokens && input_tokens + output_tokens >= max_total_tokens) return 'budget';
-  if (max_cost_usd && cost_usd >= max_cost_usd) return 'budget';
+  if (isSpent(budget, run.usage)) return 'budget';
   if (run.turn) return undefined;
   if (run.turns >= max_turns) return 'max_turns';
   const isStuck = run.turns > 0 && run.inputs.length === 0 && repeatsIn(state.messages) >= REPEATS_BEFORE_STOP;

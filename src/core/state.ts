@@ -1,8 +1,9 @@
 import type { JsonObject } from '../lib/json.js';
 import type { PendingAction, Resolution } from '../protocol/actions.js';
-import type { AgentDefinition } from '../protocol/agents.js';
-import type { Usage } from '../protocol/common.js';
+import { type AgentDefinition, isReadOnly, type SessionAgent } from '../protocol/agents.js';
+import { NO_USAGE, type Usage } from '../protocol/common.js';
 import type { InputBlock, Message, ToolCall } from '../protocol/content.js';
+import type { Guard, Parentage, SubagentEnd } from '../protocol/delegation.js';
 import type {
   DataOf,
   Effect,
@@ -33,8 +34,11 @@ export interface SessionState {
   background: string | null;
   /** A provider refused an image, so none from before this event is sent again. */
   imagesRefusedAt: number;
-  /** The agent's `sandbox.setup` has run to its end. */
-  isSetUp: boolean;
+  /** The `sandbox.setup` commands that have run to their end. */
+  setUp: string[];
+  parent: Parentage | null;
+  /** Whom a team last recalled. */
+  team: { lead: SessionAgent; members: string[] } | null;
   /** Answers that also stand for later calls with the same name and arguments. */
   remembered: { name: string; arguments: JsonObject; decision: Resolution['decision'] }[];
   active: RunState | null;
@@ -95,8 +99,38 @@ export interface RunState {
   verdicts: DataOf<'hook_result'>[];
   /** The warnings that it has had, which are not given twice. */
   warnings: string[];
+  hasLead: boolean;
+  /** Subagents whose results have not been taken in, and how many it has had in all. */
+  children: ChildState[];
+  childCount: number;
+  /** The open actions of its subagents. */
+  relayed: PendingAction[];
+  flow: FlowState | null;
   /** Something has happened after which it cannot go on. */
   fate: { reason: StopReason; error?: RunError } | null;
+}
+
+export type ChildState = DataOf<'subagent_start'> & {
+  /** The files that it began with. */
+  base: Checkpoint;
+  end?: SubagentEnd;
+};
+
+export interface FlowState {
+  steps: number;
+  /** Nodes that have been reached and not started. */
+  due: string[];
+  open: OpenNode[];
+  /** Each node's latest output, the last to end coming last. */
+  outputs: [node: string, output: unknown][];
+}
+
+export interface OpenNode {
+  node: string;
+  step: number;
+  call_id?: string;
+  result?: Pick<DataOf<'tool_execution_end'>, 'outcome' | 'content'> & { output?: unknown };
+  message?: DataOf<'message_start'>;
 }
 
 export interface PendingInput {
@@ -135,6 +169,16 @@ export interface CallState {
   output?: Resolution;
 }
 
+export const NEW_TURN: Omit<TurnState, 'calls'> = {
+  usage: NO_USAGE,
+  message: null,
+  failure: null,
+  overflow: null,
+  retries: 0,
+  retryAt: 0,
+  answered: false,
+};
+
 export const EMPTY: SessionState = {
   seq: 0,
   fields: { agent: { id: null, name: null, version: null, definition: {} }, title: null, user: null, metadata: {} },
@@ -156,15 +200,49 @@ export const EMPTY: SessionState = {
   checkpoint: null,
   background: null,
   imagesRefusedAt: 0,
-  isSetUp: false,
+  setUp: [],
+  parent: null,
+  team: null,
   remembered: [],
   active: null,
   queue: [],
 };
 
+/** The session's agent or, for a team, its lead with the team's fields as defaults. */
+function leadOf({ fields, team, active }: SessionState): AgentDefinition {
+  const own = fields.agent.definition;
+  if (own.kind !== 'team' || !team || active?.hasLead === false) return own;
+  const lead = team.lead.definition;
+  return {
+    ...own,
+    permissions: undefined,
+    plugins: undefined,
+    ...lead,
+    kind: 'agent',
+    instructions: [lead.instructions, own.instructions].filter(Boolean).join('\n\n'),
+    limits: { ...lead.limits, ...own.limits },
+    subagents: [...new Set([...team.members.slice(1), ...(lead.subagents ?? [])])],
+  };
+}
+
+/** All whose restrictions hold in this session, the outermost first and its own agent last. */
+export function guardsOf(state: SessionState): Guard[] {
+  const [own, agent] = [state.fields.agent.definition, leadOf(state)];
+  const { permissions, plugins, sandbox } = agent;
+  return [
+    ...(state.parent?.guards ?? []),
+    ...(agent === own ? [] : [{ permissions: own.permissions, plugins: own.plugins }]),
+    { permissions, plugins, allow_hosts: sandbox?.allow_hosts ?? [], read_only: isReadOnly(agent) },
+  ];
+}
+
+export function hasPlugins(state: SessionState): boolean {
+  return guardsOf(state).some((guard) => guard.plugins?.length);
+}
+
 /** The session's agent, as the run in progress overrides it. */
 export function agentOf(state: SessionState): AgentDefinition {
-  const agent = state.fields.agent.definition;
+  const agent = leadOf(state);
   if (!state.active) return agent;
   const { overrides, fallbacks } = state.active;
   return {

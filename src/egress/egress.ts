@@ -85,7 +85,9 @@ export class Egress {
     let addresses: LookupAddress[] = [];
     // A name that is not allowed is not looked up either, since a look-up carries data out.
     let fault =
-      gate && !isListed(gate.allowHosts, host) ? `${host} is not in the agent's sandbox.allow_hosts` : undefined;
+      gate && !gate.allowHosts.every((list) => isListed(list, host))
+        ? `${host} is not in the agent's sandbox.allow_hosts`
+        : undefined;
     try {
       if (!fault) addresses = await lookup(host, { all: true });
     } catch (error) {

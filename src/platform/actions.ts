@@ -2,6 +2,7 @@ import type { Action, Answer, Resolution } from '../protocol/actions.js';
 import type { Page, PageQuery } from '../protocol/common.js';
 import { ApiError, notFound } from '../protocol/errors.js';
 import { draft } from '../protocol/events.js';
+import type { Tables } from '../store/store.js';
 import type { PlatformParts } from './parts.js';
 import type { Caller } from './runs.js';
 import type { Secrets } from './secrets.js';
@@ -37,21 +38,26 @@ export class Actions {
           decision: 'output',
           output: mask.text(typeof output === 'string' ? output : JSON.stringify(output)),
         };
-    await this.parts.store.transaction(async (tx) => {
-      await lock(tx, tenant, session);
-      const asked = await tx.actions.ofCall(tenant, session, call_id);
-      if (asked.length === 0) notFound('action', call_id);
-      const { action, open } = asked.find((one) => one.action.kind === resolution.kind) ?? wrongKind(resolution);
-      const isLate =
-        Date.parse(action.expires_at) <= Date.now() ||
-        (await tx.runs.place(tenant, session, action.run_id))?.cancelling;
-      if (!open || isLate)
-        throw new ApiError('conflict', 'This action has been answered, has timed out, or its run has been cancelled.');
-      await tx.append(tenant, { session, events: [draft('action_resolved', action.run_id, resolution)], wake: true });
-    });
-    this.parts.wake(session);
+    const parent = (await this.parts.store.delegations.of(tenant, session))?.parent_id;
+    if (parent) throw new ApiError('conflict', `A subagent's actions are answered on its parent, ${parent}.`);
+    for (const each of await this.parts.store.transaction((tx) => resolve(tx, tenant, session, resolution)))
+      this.parts.wake(each);
     return resolution;
   }
+}
+
+/** Closes the action in that session, and on down to the subagent that asked. Returns those sessions. */
+async function resolve(tx: Tables, tenant: string, session: string, resolution: Resolution): Promise<string[]> {
+  await lock(tx, tenant, session);
+  const asked = await tx.actions.ofCall(tenant, session, resolution.call_id);
+  if (asked.length === 0) notFound('action', resolution.call_id);
+  const { action, open } = asked.find((one) => one.action.kind === resolution.kind) ?? wrongKind(resolution);
+  const isLate =
+    Date.parse(action.expires_at) <= Date.now() || (await tx.runs.place(tenant, session, action.run_id))?.cancelling;
+  if (!open || isLate)
+    throw new ApiError('conflict', 'This action has been answered, has timed out, or its run has been cancelled.');
+  await tx.append(tenant, { session, events: [draft('action_resolved', action.run_id, resolution)], wake: true });
+  return [session, ...(action.subagent ? await resolve(tx, tenant, action.subagent, resolution) : [])];
 }
 
 function wrongKind({ kind }: Resolution): never {

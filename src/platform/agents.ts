@@ -1,3 +1,4 @@
+import { sessionAgentOf } from '../core/ports/agents.js';
 import { unknownModel } from '../core/ports/model.js';
 import { newId } from '../lib/ids.js';
 import { canonicalJson, type JsonObject, mergePatch } from '../lib/json.js';
@@ -57,8 +58,7 @@ export class Agents {
       await this.check(tenant, choice, 'agent.');
       return { id: null, name: choice.name ?? null, version: null, definition: choice };
     }
-    const agent = await this.get(tenant, choice);
-    return { id: agent.id, name: agent.name, version: agent.version, definition: definitionOf(agent) };
+    return sessionAgentOf(await this.get(tenant, choice));
   }
 
   async checkModel(tenant: string, id: string | undefined, param: string): Promise<void> {
@@ -71,6 +71,10 @@ export class Agents {
     await this.checkModel(tenant, agent.model, `${prefix}model`);
     for (const [i, id] of agent.fallback_models?.entries() ?? [])
       await this.checkModel(tenant, id, `${prefix}fallback_models.${i}`);
+    await this.checkModel(tenant, agent.recall?.model, `${prefix}recall.model`);
+    for (const [name, { model }] of Object.entries(agent.nodes ?? {})) {
+      if (typeof model === 'string') await this.checkModel(tenant, model, `${prefix}nodes.${name}.model`);
+    }
     for (const capability of this.parts.capabilities) refuseIf(await capability.check?.(agent, tenant), prefix);
   }
 
@@ -100,12 +104,6 @@ function save(tx: Tables, tenant: string, id: string, version: number, definitio
   });
 }
 
-function definitionOf({
-  id: _id,
-  version: _version,
-  created_at: _created,
-  updated_at: _updated,
-  ...definition
-}: Agent): NamedAgent {
-  return definition;
+function definitionOf(agent: Agent): NamedAgent {
+  return { ...sessionAgentOf(agent).definition, name: agent.name };
 }

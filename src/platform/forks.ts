@@ -5,6 +5,7 @@ import { newId } from '../lib/ids.js';
 import { notFound } from '../protocol/errors.js';
 import { draft, type Event, type SessionFields } from '../protocol/events.js';
 import type { ForkSession, Session } from '../protocol/sessions.js';
+import type { NewSession } from '../store/sessions.js';
 import type { Tables } from '../store/store.js';
 import type { Agents } from './agents.js';
 import { createOnce, type Idempotency } from './idempotency.js';
@@ -35,51 +36,59 @@ export class Forks {
     const { user, last_seq } = await this.sessions.get(tenant, from);
     const at = notPast(last_seq, request.at ?? last_seq, 'at');
     const agent = request.agent === undefined ? undefined : await this.agents.choose(tenant, request.agent);
-    const origin: Origin = {
+    const changes: Origin['changes'] = (fields) => ({ ...(agent && { agent }), ...(user !== fields.user && { user }) });
+    return this.branch(tenant, await this.originIn(tenant, from, at, changes), once);
+  }
+
+  async originIn(tenant: string, from: string, at: number, changes: Origin['changes']): Promise<Origin> {
+    return {
       from,
       at,
+      changes,
       log: await this.parts.store.events.toFold(tenant, from, 0, at),
-      changes: (fields) => ({ ...(agent && { agent }), ...(user !== fields.user && { user }) }),
       async copy(tx, session) {
         if (!(await tx.sessions.pin(tenant, from))) notFound('session', from);
         await tx.events.copy(tenant, from, session, at);
       },
     };
-    return this.branch(tenant, origin, once);
   }
 
-  /** A new session that has another's events, and then those that close whatever was open. */
-  async branch(tenant: string, { from, at, log, changes, copy }: Origin, once?: Idempotency): Promise<Session> {
-    const { store } = this.parts;
+  async branch(tenant: string, origin: Origin, once?: Idempotency): Promise<Session> {
+    const [id, write] = [newId('ses'), await this.prepare(tenant, origin)];
+    return this.sessions.get(
+      tenant,
+      await createOnce(this.parts.store, tenant, once, (tx) => write(tx, { id }).then(() => id)),
+    );
+  }
+
+  /** How to write a new session that has another's events, and then those that close whatever was open. */
+  async prepare(
+    tenant: string,
+    { from, at, log, changes, copy }: Origin,
+  ): Promise<(tx: Tables, session: Pick<NewSession, 'id' | 'parent'>) => Promise<void>> {
     const state = fold(log);
     const batch: Batch = { events: [draft('session_forked', null, { from, at })], blobs: [] };
+    const source = { blobs: this.parts.store.blobs.of(tenant), deltasOf: async () => [] };
     for (const run of [...(state.active ? [state.active] : []), ...state.queue]) {
-      const closing = await finishRun(
-        state,
-        run,
-        { reason: 'cancelled', forked: true },
-        { blobs: store.blobs.of(tenant), deltasOf: async () => [] },
-      );
+      const closing = await finishRun(state, run, { reason: 'cancelled', forked: true }, source);
       batch.events.push(...closing.events);
       batch.blobs.push(...closing.blobs);
     }
     const changed = await changes(state.fields);
     if (Object.keys(changed).length > 0) batch.events.push(draft('session_updated', null, changed));
 
-    const id = await createOnce(store, tenant, once, async (tx) => {
-      const session = newId('ses');
+    return async (tx, { id, parent }) => {
       await tx.sessions.insert(tenant, {
-        id: session,
+        id,
+        parent,
         fields: { ...state.fields, ...changed },
-        forkedFrom: from,
+        forkedFrom: parent ? undefined : from,
         lastSeq: at,
       });
-      await copy(tx, session);
-      await tx.events.project(tenant, session, log);
-      await tx.append(tenant, { session, ...batch });
-      return session;
-    });
-    return this.sessions.get(tenant, id);
+      await copy(tx, id);
+      await tx.events.project(tenant, id, log);
+      await tx.append(tenant, { session: id, ...batch });
+    };
   }
 
   async rewind(tenant: string, session: string, to: number): Promise<Session> {

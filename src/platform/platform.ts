@@ -1,6 +1,7 @@
 import type { ModelCatalog } from '../core/ports/model.js';
 import { Actions } from './actions.js';
 import { Agents } from './agents.js';
+import { Delegations } from './delegations.js';
 import { Files } from './files/files.js';
 import { Forks } from './forks.js';
 import { Memories } from './memories.js';
@@ -31,6 +32,7 @@ export interface Platform {
   streams: Streams;
   files: Files;
   forks: Forks;
+  delegations: Delegations;
   transfers: Transfers;
 }
 
@@ -56,6 +58,7 @@ export function createPlatform(parts: PlatformParts): Platform {
     streams: new Streams(parts, sessions, runs),
     files: new Files(parts, sessions),
     forks,
+    delegations: new Delegations(parts, forks, runs),
     transfers: new Transfers(parts, sessions, forks),
   };
 }

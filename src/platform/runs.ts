@@ -1,4 +1,4 @@
-import { finishRun } from '../core/ending.js';
+import { CUT_OFF, finishRun } from '../core/ending.js';
 import { newId } from '../lib/ids.js';
 import { NO_USAGE, type Page, type PageQuery } from '../protocol/common.js';
 import { ApiError, notFound } from '../protocol/errors.js';
@@ -84,6 +84,10 @@ export class Runs {
       if (events.length > 0) await tx.append(tenant, { session, events, wake: true });
     });
     await this.endCancelled(tenant, session);
+    for (const child of await this.parts.store.delegations.ofRun(tenant, session, id)) {
+      // One that has been deleted needs no cancel, and upkeep sees to one that fails.
+      await this.cancel({ tenant, actor }, child.session_id, child.run_id).catch(() => {});
+    }
     return this.get(tenant, session, id);
   }
 
@@ -136,8 +140,7 @@ function cancelling(run: RunPlace, actor: string): Draft[] {
   if (run.end_seq !== null || run.cancelling) return [];
   const request = draft('cancel_requested', run.id, { actor });
   if (run.status !== 'queued') return [request];
-  const nothing = { output_text: '', usage: NO_USAGE, error: null, files: [] };
-  return [request, draft('agent_end', run.id, { status: 'cancelled', stop_reason: 'cancelled', ...nothing })];
+  return [request, draft('agent_end', run.id, { ...CUT_OFF, files: [] })];
 }
 
 function queuedRun(session_id: string, id: string, created_at: string): Run {

@@ -118,9 +118,9 @@ export class Sessions {
   }
 
   private async erase(tenant: string, id: string): Promise<boolean> {
-    const existed = await this.parts.store.transaction((tx) => tx.sessions.remove(tenant, id));
-    if (existed) this.parts.deleted(id);
-    return existed;
+    const removed = await this.parts.store.transaction((tx) => tx.sessions.remove(tenant, id));
+    for (const each of removed) this.parts.deleted(each);
+    return removed.length > 0;
   }
 
   private async storeFiles(tenant: string, files: Record<string, string>): ReturnType<TreeEditor['save']> {

@@ -1,7 +1,7 @@
 import { type Log, occasionally } from '../lib/log.js';
 import { every, type Routine } from '../lib/time.js';
 import type { Store } from '../store/store.js';
-import type { Runs } from './runs.js';
+import type { Platform } from './platform.js';
 
 const TIDY_MS = 60_000;
 const TIDY_BUDGET_MS = 5000;
@@ -9,18 +9,20 @@ const TIDY_BUDGET_MS = 5000;
 const BLOB_GRACE_MS = 6 * 3_600_000;
 
 /** What every process does on the side. Each task is safe to run in several at once. */
-export function startUpkeep(store: Store, runs: Runs, deltaDays: number, log: Log): Routine {
+export function startUpkeep(store: Store, { runs, delegations }: Platform, deltaDays: number, log: Log): Routine {
   const warn = occasionally(log, 'upkeep failed');
-  const endCancels = async (): Promise<void> => {
+  const tieLooseEnds = async (): Promise<void> => {
     for (const { tenant, session } of await store.runs.orphanedCancels())
       await runs.endCancelled(tenant, session).catch(warn);
+    for (const { tenant_id, session_id } of await store.delegations.loose())
+      await delegations.report(tenant_id, session_id).catch(warn);
   };
   const tidy = async (): Promise<void> => {
     await untilDone(async () => (deltaDays > 0 ? store.events.expireDeltas(deltaDays) : 0)).catch(warn);
     await untilDone(() => store.blobs.collect(BLOB_GRACE_MS)).catch(warn);
     await untilDone(() => store.idempotency.expire());
   };
-  const routines = [every(Math.min(store.leases.ms / 4, 1000), endCancels, warn), every(TIDY_MS, tidy, warn)];
+  const routines = [every(Math.min(store.leases.ms / 4, 1000), tieLooseEnds, warn), every(TIDY_MS, tidy, warn)];
   return { stop: async () => void (await Promise.all(routines.map((routine) => routine.stop()))) };
 }
 

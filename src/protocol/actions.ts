@@ -12,6 +12,7 @@ export const PendingAction = z.object({
   name: z.string(),
   arguments: JsonObject,
   expires_at: Time,
+  subagent: z.string().optional().describe("The session that asks, if it is a subagent's"),
 });
 export type PendingAction = z.infer<typeof PendingAction>;
 

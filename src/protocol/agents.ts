@@ -38,6 +38,7 @@ const SandboxSettings = z
 const RunLimits = z
   .strictObject({
     max_turns: z.int().min(1).max(100_000).describe('Default 100'),
+    max_steps: z.int().min(1).max(10_000).describe('Nodes that a flow may start. Default 100'),
     max_total_tokens: z.int().min(1).nullable(),
     max_cost_usd: z.number().positive().nullable(),
     max_seconds: z.number().positive().max(604_800).nullable().describe('Without the time spent waiting for answers'),
@@ -55,11 +56,38 @@ const Compaction = z
   })
   .partial();
 
+const Recall = z
+  .strictObject({
+    mode: z.enum(['first', 'specific', 'embedding', 'model']).describe('Default embedding'),
+    lead: Name.describe('For specific'),
+    model: ModelId.describe('For model'),
+    top_n: z.int().min(1).max(64).describe('How many members are recalled, the lead among them. Default 3'),
+  })
+  .partial();
+
+export const NodeName = z
+  .string()
+  .regex(/^[A-Za-z][\w-]{0,63}$/, 'must be a letter, and then up to 63 letters, digits, "_" or "-"');
+export const NodeNames = z.array(NodeName).max(64);
+
+/** Its other fields depend on its type, which checks them. */
+const FlowNode = z.looseObject({
+  type: z.string().describe('llm, tool, script, switch, agent or approval'),
+  next: NodeNames.optional(),
+  wait_for: NodeNames.optional(),
+});
+export type FlowNode = z.infer<typeof FlowNode>;
+
 /** An agent as its author wrote it. Defaults are applied where a field is used, so none is frozen into the log. */
 export const AgentDefinition = z
   .strictObject({
     name: Name,
+    kind: z.enum(['agent', 'team', 'flow']),
     description: z.string().max(4000),
+    examples: z
+      .array(z.string().min(1).max(2000))
+      .max(200)
+      .describe('Requests that it is for, by which a team picks it'),
     model: ModelId,
     fallback_models: z.array(ModelId).max(8),
     instructions: Instructions,
@@ -79,17 +107,32 @@ export const AgentDefinition = z
     plugins: z.array(PluginConfig).max(16),
     skills: z.array(Name).max(100),
     memory: z.boolean(),
+    subagents: z.array(Name).max(64),
     compaction: Compaction,
     sandbox: SandboxSettings,
     limits: RunLimits,
     output_schema: JsonObject.nullable().describe('A JSON Schema that the last message must fit'),
+    members: z.array(Name).min(1).max(200).describe('Of a team'),
+    recall: Recall,
+    start: NodeName.describe('Of a flow'),
+    nodes: z.record(NodeName, FlowNode).refine((nodes) => Object.keys(nodes).length <= 200, 'takes at most 200'),
+    output: z
+      .string()
+      .max(100_000)
+      .describe("A flow's answer, as a template. Default: the output of the last node to end"),
   })
   .partial();
 export type AgentDefinition = z.infer<typeof AgentDefinition>;
 
 /** The names that the agent's own tools cannot have. */
 export function builtInToolsOf(agent: AgentDefinition): readonly string[] {
-  return [...(agent.tools ?? DEFAULT_TOOLS), 'skill', ...(agent.memory ? ['remember', 'recall', 'forget'] : [])];
+  return [
+    ...(agent.tools ?? DEFAULT_TOOLS),
+    'skill',
+    ...(agent.subagents || agent.kind === 'flow' ? ['task'] : []),
+    ...(agent.kind === 'flow' ? ['approval'] : []),
+    ...(agent.memory ? ['remember', 'recall', 'forget'] : []),
+  ];
 }
 
 export function isReadOnly({ mode }: AgentDefinition): boolean {

@@ -3,7 +3,8 @@ import { PendingAction, Resolution } from './actions.js';
 import { SessionAgent } from './agents.js';
 import { Count, idOf, JsonObject, Seq, Time, Usage } from './common.js';
 import { HookName } from './connections.js';
-import { CallId, InputBlock, Outcome, ReplyBlock, ResultBlock } from './content.js';
+import { CallId, InputBlock, Outcome, ReplyBlock, ResultBlock, ToolCall } from './content.js';
+import { Parentage, SubagentEnd, SubagentStart } from './delegation.js';
 import { Attachment, Checkpoint, FileChange } from './files.js';
 import { EndStatus, RunError, RunOverrides, StopReason, WhenBusy } from './runs.js';
 import { Metadata, Title, UserName } from './sessions.js';
@@ -76,6 +77,7 @@ export const TodoItem = z.strictObject({
 
 const message_id = z.string();
 const model = z.string();
+const step = Seq.optional().describe('In a flow, the step whose message it is');
 const call_id = CallId;
 const input_id = idOf('inp');
 
@@ -98,7 +100,7 @@ const DATA = {
   }),
   turn_start: z.object({ turn: Seq, model, context: z.object({ tokens: Count, window: Count }) }),
   turn_end: z.object({ turn: Seq, usage: Usage }),
-  message_start: z.object({ message_id, model }),
+  message_start: z.object({ message_id, model, step }),
   message_update: z.object({
     message_id,
     index: Count,
@@ -112,6 +114,7 @@ const DATA = {
     usage: Usage,
     stop: Stop,
     replay: Replay.optional(),
+    step,
   }),
   message_discarded: z.object({
     message_id,
@@ -119,6 +122,7 @@ const DATA = {
     reason: z.enum(['error', 'interrupted']),
     usage: Usage,
     error: ModelFailure.optional(),
+    step,
   }),
   tool_execution_start: z.object({
     call_id,
@@ -175,9 +179,32 @@ const DATA = {
   }),
   files_attached: z.object({ files: z.array(Attachment) }),
   model_called: z
-    .object({ purpose: z.enum(['summary', 'embedding']), model, usage: Usage })
+    .object({ purpose: z.enum(['summary', 'embedding', 'routing']), model, usage: Usage })
     .describe('A call outside a turn'),
   output_rejected: z.object({ reason: z.string().describe('As the model is told it') }),
+  session_delegated: Parentage,
+  subagent_start: SubagentStart,
+  subagent_end: SubagentEnd,
+  subagent_reported: z
+    .object({ call_id, text: z.string() })
+    .describe("A background subagent's result enters the conversation"),
+  team_selected: z.object({
+    lead: z.string(),
+    members: z.array(z.string()).describe('The lead first'),
+    agent: SessionAgent.optional().describe('The lead, unless it is as in the run before'),
+  }),
+  node_start: z.object({
+    node: z.string(),
+    step: Seq,
+    call: ToolCall.optional().describe('For a node that is a call'),
+  }),
+  node_end: z.object({
+    node: z.string(),
+    step: Seq,
+    outcome: Outcome,
+    output: z.unknown().describe('Unless the outcome is ok, what went wrong'),
+    next: z.array(z.string()),
+  }),
   todos_updated: z.object({ items: z.array(TodoItem) }),
   warning: z.object({ code: z.string(), message: z.string() }),
   workspace_changed: z.object({ checkpoint: Checkpoint }),
@@ -214,7 +241,7 @@ export const Event = z
 
 /** Whether the event shows that the session has got past whatever it was doing when its worker last crashed. */
 export function isProgress(type: string): boolean {
-  return type === 'message_end' || type === 'tool_execution_end' || type === 'agent_end';
+  return type === 'message_end' || type === 'tool_execution_end' || type === 'node_end' || type === 'agent_end';
 }
 
 /** The blobs that an event names, apart from those of its checkpoint. */

@@ -1,4 +1,4 @@
-import { and, desc, eq, lt, or, type SQL } from 'drizzle-orm';
+import { and, desc, eq, inArray, lt, or, type SQL } from 'drizzle-orm';
 import type { Agent, NamedAgent } from '../protocol/agents.js';
 import { type Page, type PageQuery, pageOf } from '../protocol/common.js';
 import type { Db } from './database.js';
@@ -19,6 +19,10 @@ export class Agents {
 
   async get(tenant: string, idOrName: string): Promise<Agent | undefined> {
     return (await this.select(and(named(tenant, idOrName), isLatest), 1))[0];
+  }
+
+  named(tenant: string, names: string[]): Promise<Agent[]> {
+    return this.select(and(eq(agents.tenant_id, tenant), inArray(agents.name, names), isLatest), names.length);
   }
 
   /** Makes changes to one agent take turns. Returns its version. */

@@ -113,6 +113,13 @@ export class SessionBlobs {
     }
   }
 
+  /** Lets one session reach all that another does, from that event on. */
+  async share(tenant: string, from: string, to: string, seq: number): Promise<void> {
+    await this.db.execute(sql`insert into session_blobs (session_id, tenant_id, blob_id, seq)
+      select ${to}, tenant_id, blob_id, ${seq} from session_blobs where session_id = ${from} and tenant_id = ${tenant}
+      on conflict do nothing`);
+  }
+
   async insert(tenant: string, session: string, held: HeldBlob[]): Promise<void> {
     await this.db.execute(sql`insert into session_blobs (session_id, tenant_id, blob_id, seq)
       select ${session}, ${tenant}, id, seq from json_to_recordset(${JSON.stringify(held)}) as held (id text, seq int)`);

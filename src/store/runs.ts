@@ -4,11 +4,11 @@ import type { DataOf } from '../protocol/events.js';
 import type { Run, RunStatus } from '../protocol/runs.js';
 import { type Db, rowsOf } from './database.js';
 import { runs } from './schema.js';
-import { usageWhere } from './usage.js';
+import { usageOf } from './usage.js';
 
 const columns = {
   ...getTableColumns(runs),
-  usage: usageWhere(sql`u.session_id = runs.session_id and u.run_id = runs.id`),
+  usage: usageOf(sql`runs.session_id`, sql`runs.id`),
   pending: sql<string[]>`array(select e.data from actions a join events e using (session_id, seq)
     where runs.status = 'waiting' and a.session_id = runs.session_id and a.open order by a.seq)`,
   end: sql<string | null>`(select e.data from events e where e.session_id = runs.session_id and e.seq = runs.end_seq)`,

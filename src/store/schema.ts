@@ -97,6 +97,8 @@ export const sessions = pgTable(
     agent_name: text(),
     agent_version: integer(),
     parent_id: text(),
+    /** For a subagent: each session above it, and each of their runs as `SESSION/RUN`. */
+    lineage: text().array(),
     forked_from: text(),
     title: json<string>(),
     user: json<string>(),
@@ -186,6 +188,21 @@ export const actions = pgTable(
   ],
 );
 
+/** The subagents whose parents have yet to hear of their end. */
+export const delegations = pgTable(
+  'delegations',
+  {
+    session_id: text().primaryKey(),
+    run_id: text().notNull(),
+    tenant_id: text().notNull(),
+    parent_id: text().notNull(),
+    parent_run_id: text().notNull(),
+    call_id: text().notNull(),
+    agent: text().notNull(),
+  },
+  (t) => [index('delegations_by_parent').on(t.parent_id)],
+);
+
 // Each `sealed` column is listed in sealed.ts, for `reprise rekey`.
 export const secrets = pgTable(
   'secrets',
@@ -268,8 +285,13 @@ export const usage = pgTable(
     model: json<string>().notNull(),
     agent: text(),
     user: json<string>(),
+    lineage: text().array(),
   },
-  (t) => [index('usage_by_run').on(t.session_id, t.run_id), index('usage_by_time').on(t.tenant_id, t.at)],
+  (t) => [
+    index('usage_by_run').on(t.session_id, t.run_id),
+    index('usage_by_time').on(t.tenant_id, t.at),
+    index('usage_by_lineage').using('gin', t.lineage).with({ fastupdate: false }).where(sql`${t.lineage} is not null`),
+  ],
 );
 
 export const blobs = pgTable(

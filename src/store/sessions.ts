@@ -3,12 +3,12 @@ import { NO_USAGE, type Page, pageOf, type Usage } from '../protocol/common.js';
 import type { Session, SessionQuery } from '../protocol/sessions.js';
 import { type Db, rowsOf } from './database.js';
 import { actions, events, runs, sessions } from './schema.js';
-import { usageWhere } from './usage.js';
+import { usageOf } from './usage.js';
 
 const status = sql<Session['status']>`coalesce((
   select case when bool_or(r.status = 'waiting') then 'waiting' when count(*) > 0 then 'running' end
   from runs r where r.session_id = sessions.id and r.end_seq is null), 'idle')`;
-const columns = { ...getTableColumns(sessions), status, usage: usageWhere(sql`u.session_id = sessions.id`) };
+const columns = { ...getTableColumns(sessions), status, usage: usageOf(sql`sessions.id`) };
 const lockColumns = {
   lastSeq: sessions.last_seq,
   leased: sql<boolean>`coalesce(lease_until > clock_timestamp(), false)`,
@@ -22,6 +22,7 @@ export interface NewSession {
   id: string;
   fields: Fields;
   forkedFrom?: string;
+  parent?: { session: string; run: string };
   /** For a session that begins with copied events. */
   lastSeq?: number;
 }
@@ -35,8 +36,19 @@ export interface SessionLock {
 export class Sessions {
   constructor(private readonly db: Db) {}
 
-  async insert(tenant: string, { id, fields, forkedFrom, lastSeq }: NewSession): Promise<Session> {
-    const values = { id, tenant_id: tenant, forked_from: forkedFrom, last_seq: lastSeq, ...columnsOf(fields) };
+  async insert(tenant: string, { id, fields, forkedFrom, lastSeq, parent }: NewSession): Promise<Session> {
+    const lineage =
+      parent &&
+      sql`(select lineage || array[id, id || '/' || ${parent.run}::text] from sessions where id = ${parent.session})`;
+    const values = {
+      id,
+      tenant_id: tenant,
+      parent_id: parent?.session,
+      lineage,
+      forked_from: forkedFrom,
+      last_seq: lastSeq,
+      ...columnsOf(fields),
+    };
     const [row] = await this.db.insert(sessions).values(values).returning();
     return sessionOf({ ...(row as typeof sessions.$inferSelect), status: 'idle', usage: NO_USAGE });
   }
@@ -108,10 +120,18 @@ export class Sessions {
     await this.db.update(sessions).set({ epoch: sql`epoch + 1`, lease_until: null }).where(owned(tenant, id));
   }
 
-  /** In a transaction. The row goes first: that waits for an append under way, and refuses any later one. */
-  async remove(tenant: string, id: string): Promise<boolean> {
+  /** In a transaction, with its subagents. Returns their ids. The row goes first: that waits for an append under way, and refuses any later one. */
+  async remove(tenant: string, id: string): Promise<string[]> {
     const removed = await this.db.delete(sessions).where(owned(tenant, id)).returning({ id: sessions.id });
-    if (removed.length === 0) return false;
+    if (removed.length === 0) return [];
+    const all = [id];
+    for (const child of await this.db
+      .select({ id: sessions.id })
+      .from(sessions)
+      .where(eq(sessions.parent_id, id))
+      .orderBy(sessions.id)) {
+      all.push(...(await this.remove(tenant, child.id)));
+    }
     await this.db.delete(events).where(eq(events.session_id, id));
     await this.db.delete(actions).where(eq(actions.session_id, id));
     await this.db.delete(runs).where(eq(runs.session_id, id));
@@ -120,7 +140,7 @@ export class Sessions {
       with freed as (delete from session_blobs where session_id = ${id} returning blob_id)
       update blobs set unsure_since = now() where tenant_id = ${tenant} and id in (
         select id from blobs where tenant_id = ${tenant} and id in (select blob_id from freed) order by id for update)`);
-    return true;
+    return all;
   }
 }
 

@@ -6,6 +6,7 @@ import { Agents } from './agents.js';
 import { type Appended, appendAll, type Commit, encodeWrite, type Write } from './append.js';
 import { BlobStore, SessionBlobs } from './blobs.js';
 import { type Db, dbOn, inTransaction, openPool } from './database.js';
+import { Delegations } from './delegations.js';
 import { Events } from './events.js';
 import { GroupCommit } from './group-commit.js';
 import { IdempotencyKeys } from './idempotency.js';
@@ -32,6 +33,7 @@ export abstract class Tables {
   readonly actions: Actions;
   readonly secrets: SecretRows;
   readonly providers: ProviderRows;
+  readonly delegations: Delegations;
   readonly skills: Skills;
   readonly snapshots: Snapshots;
   readonly ledger: Ledger;
@@ -49,6 +51,7 @@ export abstract class Tables {
     this.actions = new Actions(db);
     this.secrets = new SecretRows(db);
     this.providers = new ProviderRows(db);
+    this.delegations = new Delegations(db);
     this.skills = new Skills(db);
     this.snapshots = new Snapshots(db);
     this.ledger = new Ledger(db);
@@ -86,9 +89,9 @@ class Transaction extends Tables {
   }
 
   async append(tenant: string, write: Write): Promise<Appended> {
-    const [result] = await appendAll(this.client, [encodeWrite(tenant, write)]);
-    if (result?.outcome !== 'ok') throw new Error(`an append under the session's lock came out as ${result?.outcome}`);
-    this.commits.push({ session: write.session, ...result });
+    const result = (await appendAll(this.client, [encodeWrite(tenant, write)]))[0] as Appended;
+    if (result.outcome === 'ok') this.commits.push({ session: write.session, ...result });
+    else if (!write.lease) throw new Error(`an append under the session's lock came out as ${result.outcome}`);
     return result;
   }
 }
@@ -126,6 +129,16 @@ export class Store extends Tables {
     const result = await this.log.append(encodeWrite(tenant, write, at));
     if (result.outcome === 'ok') this.options.onCommit({ session: write.session, ...result });
     return result;
+  }
+
+  /** A worker's append, in one transaction with work that must happen if and only if it does. */
+  appendWith(tenant: string, write: Write, work: (tx: Tables) => Promise<void>): Promise<Appended> {
+    return this.transaction(async (tx) => {
+      await tx.sessions.lock(tenant, write.session);
+      const result = await tx.append(tenant, write);
+      if (result.outcome === 'ok') await work(tx);
+      return result;
+    });
   }
 
   /** The work must use nothing of the store but `tx`: waiting for a second connection can deadlock the pool. */

@@ -3,14 +3,17 @@ import type { Usage } from '../protocol/common.js';
 import type { Db } from './database.js';
 import { usage } from './schema.js';
 
-/** The sum of the ledger's rows `u` that meet the condition, as a column. */
-export function usageWhere(condition: SQL): SQL<Usage> {
+/** What a session, or one run of it, has spent with its subagents, as a column. */
+export function usageOf(session: SQL, run?: SQL): SQL<Usage> {
   return sql<Usage>`(select json_build_object(
     'input_tokens', coalesce(sum(u.input_tokens), 0),
     'output_tokens', coalesce(sum(u.output_tokens), 0),
     'cached_input_tokens', coalesce(sum(u.cached_input_tokens), 0),
     'cache_write_tokens', coalesce(sum(u.cache_write_tokens), 0),
-    'cost_usd', coalesce(sum(u.cost_usd), 0)) from usage u where ${condition})`;
+    'cost_usd', coalesce(sum(u.cost_usd), 0)) from (
+      select * from usage where usage.session_id = ${session} ${run && sql`and usage.run_id = ${run}`}
+      union all
+      select * from usage where usage.lineage @> array[${session} ${run && sql`|| '/' || ${run}`}]) u)`;
 }
 
 export class Ledger {

@@ -5,6 +5,9 @@ import { draft } from '../protocol/events.js';
 import type { Lease } from '../store/leases.js';
 import type { Folded } from '../store/snapshots.js';
 import { compactIdle } from './compaction-step.js';
+import { collect, selectLead } from './delegation-steps.js';
+import { Flights } from './flights.js';
+import { followFlow } from './flow-step.js';
 import { CANCELLED, type Hold, type WorkerParts } from './hold.js';
 import { Journal, LeaseLost } from './journal.js';
 import { callModel } from './model-step.js';
@@ -23,6 +26,7 @@ export class Driver {
   readonly journal: Journal;
   private readonly hold: Hold;
   private step = new AbortController();
+  private nap?: AbortController;
   private handingOver = false;
 
   constructor(parts: WorkerParts, lease: Lease, cached?: Folded) {
@@ -32,8 +36,22 @@ export class Driver {
     this.journal = journal;
     const network = new Network(parts.proxy, journal);
     const workspace = parts.workspaces.hold(lease.session, lease.epoch, blobs, network.accept);
-    this.hold = { ...parts, log, journal, blobs, network, workspace, tenant: viewTenant(parts.platform, journal) };
-    journal.onNews = () => journal.folded.state.active?.cancelRequested && this.step.abort(CANCELLED);
+    const flights = new Flights(journal);
+    this.hold = {
+      ...parts,
+      log,
+      journal,
+      blobs,
+      network,
+      flights,
+      workspace,
+      tenant: viewTenant(parts.platform, journal),
+    };
+    flights.onLanding = () => this.nap?.abort();
+    journal.onNews = () => {
+      this.nap?.abort();
+      if (journal.folded.state.active?.cancelRequested) this.step.abort(CANCELLED);
+    };
     journal.lost.addEventListener('abort', () => this.step.abort(journal.lost.reason));
   }
 
@@ -69,33 +87,35 @@ export class Driver {
   /** Cuts the step in progress short. The next worker takes it from the log, as after a crash. */
   abandonStep(): void {
     this.step.abort('handed over');
+    void this.hold.flights.ground();
   }
 
   /** False once the lease has been released. */
   private async advance(): Promise<boolean> {
-    const step = decide(this.journal.look(), Date.now());
+    const { journal, network, flights } = this.hold;
     this.step = new AbortController();
-    this.hold.network.reopen();
-    if (step.type === 'rest') return this.rest(step.until === null ? null : step.until - Date.now());
-    if (step.type === 'record') {
-      this.journal.addDecisions(step.events);
-      return true;
-    }
-    if (this.handingOver && step.type !== 'end_run') return this.rest(0);
-    const deadline = step.type === 'end_run' ? undefined : deadlineOf(this.journal.state);
-    const timer = deadline && setTimeout(() => this.step.abort(CANCELLED), deadline - Date.now() + 1);
-    try {
-      await this.carryOut(step, this.step.signal);
-    } finally {
-      clearTimeout(timer);
+    flights.hasLanded = false;
+    network.reopen();
+    let step = decide(journal.look(), Date.now());
+    if (step.type === 'follow_flow') step = await followFlow(this.hold, step.run, this.step.signal, !this.handingOver);
+    if (step.type === 'rest') return this.rest(step.until === null ? null : Math.max(step.until - Date.now(), 0));
+    if (step.type === 'record') journal.addDecisions(step.events);
+    else if (step.type === 'end_run' && flights.size > 0) await flights.ground();
+    else if (step.type !== 'end_run' && this.handingOver) return this.rest(0);
+    else {
+      const deadline = step.type === 'end_run' ? undefined : deadlineOf(journal.state);
+      const timer = deadline && setTimeout(() => this.step.abort(CANCELLED), deadline - Date.now() + 1);
+      await this.carryOut(step, this.step.signal)?.finally(() => clearTimeout(timer));
     }
     return true;
   }
 
-  private carryOut(step: Exclude<Step, { type: 'rest' | 'record' }>, signal: AbortSignal): Promise<void> {
+  private carryOut(step: Step, signal: AbortSignal): Promise<void> | undefined {
     switch (step.type) {
       case 'accept_input':
         return acceptInput(this.hold, step.run, step.input, signal);
+      case 'select_lead':
+        return selectLead(this.hold, step.run, signal);
       case 'set_up':
         return setUp(this.hold, step.run, step.command, signal);
       case 'compact':
@@ -104,16 +124,22 @@ export class Driver {
         return callModel(this.hold, step.run, signal);
       case 'run_calls':
         return runCalls(this.hold, step.run, step.calls, signal);
+      case 'collect':
+        return collect(this.hold, step.run, step.child, signal);
       case 'end_run':
         return endRun(this.hold, step.run, step.ending, signal);
     }
   }
 
   private async rest(waitMs: number | null): Promise<boolean> {
-    const { journal, store, network } = this.hold;
+    const { journal, store, network, flights, platform } = this.hold;
+    const { tenant, session } = journal.lease;
     if (!(await journal.commit())) return true;
-    if (waitMs !== null && waitMs <= SHORT_WAIT_MS && !this.handingOver) {
-      await sleep(waitMs, this.step.signal);
+    if (journal.state.parent) await patiently(() => platform.delegations.report(tenant, session), journal.lost);
+    if (journal.hasNews || flights.hasLanded) return true;
+    if (flights.size > 0 || (waitMs !== null && waitMs <= SHORT_WAIT_MS && !this.handingOver)) {
+      this.nap = new AbortController();
+      await sleep(this.handingOver ? SHORT_WAIT_MS : Math.min(waitMs ?? SHORT_WAIT_MS, SHORT_WAIT_MS), this.nap.signal);
       return true;
     }
     // A connection logged after the release would look like a lease that is still held.

@@ -1,13 +1,13 @@
 import type { Blobs } from '../core/ports/blobs.js';
 import type { Capability, PlanScope, Tool } from '../core/ports/capability.js';
 import type { SandboxLimits, Workspace, Workspaces } from '../core/ports/sandbox.js';
-import { agentOf } from '../core/state.js';
+import { agentOf, guardsOf, type SessionState } from '../core/state.js';
 import type { SandboxProxy } from '../egress/proxy.js';
 import type { Log } from '../lib/log.js';
 import type { Platform } from '../platform/platform.js';
-import { type AgentDefinition, isReadOnly } from '../protocol/agents.js';
 import { draft } from '../protocol/events.js';
 import type { Store } from '../store/store.js';
+import type { Flights } from './flights.js';
 import type { Journal } from './journal.js';
 import type { Network } from './network.js';
 import type { TenantView } from './tenant-view.js';
@@ -27,6 +27,7 @@ export interface Hold extends WorkerParts {
   journal: Journal;
   workspace: Workspace;
   network: Network;
+  flights: Flights;
   blobs: Blobs;
   tenant: TenantView;
 }
@@ -60,7 +61,7 @@ export function scopeOf({ journal, workspace, workspaces, blobs, tenant }: Hold,
       return answer;
     },
     sandboxKind: workspaces.kind,
-    sandbox: () => workspace.open(state.checkpoint, limitsOf(agent), state.attached),
+    sandbox: () => workspace.open(state.checkpoint, limitsOf(state), state.attached),
     warn(code, message) {
       const run = journal.state.active;
       if (!signal.aborted && !run?.warnings.includes(message))
@@ -80,12 +81,12 @@ export async function toolsOf({ capabilities }: Hold, scope: PlanScope): Promise
   return [...tools.values()];
 }
 
-export function limitsOf(agent: AgentDefinition): SandboxLimits {
-  const { sandbox } = agent;
+export function limitsOf(state: SessionState): SandboxLimits {
+  const { sandbox } = agentOf(state);
   return {
     memoryMb: sandbox?.memory_mb ?? 1024,
     cpus: sandbox?.cpus ?? 1,
     network: Boolean(sandbox?.allow_hosts?.length),
-    readOnly: isReadOnly(agent),
+    readOnly: guardsOf(state).some((guard) => guard.read_only),
   };
 }

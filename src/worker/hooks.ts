@@ -1,4 +1,5 @@
 import type { Plugin, Scope } from '../core/ports/capability.js';
+import { hasPlugins } from '../core/state.js';
 import { messageOf } from '../lib/errors.js';
 import type { JsonObject } from '../lib/json.js';
 import { clip } from '../lib/text.js';
@@ -23,7 +24,7 @@ export interface Heard<T> {
 }
 
 export async function pluginsFor({ capabilities }: Hold, scope: Scope, hook: HookName): Promise<Plugin[]> {
-  if (!scope.agent.plugins?.length) return [];
+  if (!hasPlugins(scope.state)) return [];
   const all = await Promise.all(capabilities.map((capability) => capability.plugins?.(scope) ?? []));
   return all.flat().filter((plugin) => plugin.hooks.includes(hook));
 }

@@ -4,11 +4,13 @@ import { Serial } from '../lib/time.js';
 import { type Delta, type Draft, type Event, isDelta, isProgress } from '../protocol/events.js';
 import type { Lease } from '../store/leases.js';
 import { type Folded, SNAPSHOT_EVENTS } from '../store/snapshots.js';
-import type { Store } from '../store/store.js';
+import type { Store, Tables } from '../store/store.js';
 import { patiently } from './patience.js';
 
 /** Deltas after the first are merged over this long, or for as long as the last commit takes. */
 const DELTA_WINDOW_MS = 25;
+
+type Work = (tx: Tables) => Promise<void>;
 
 export class LeaseLost extends Error {}
 
@@ -90,12 +92,15 @@ export class Journal {
     });
   }
 
-  /** Commits all that is staged. False: something was appended meanwhile, and only the facts went in. */
-  commit(): Promise<boolean> {
+  /**
+   * Commits all that is staged, and `work` in one transaction with the decisions. False: something was appended
+   * meanwhile, and only the facts went in.
+   */
+  commit(work?: Work): Promise<boolean> {
     clearTimeout(this.deltaTimer);
     this.deltaTimer = undefined;
     return this.inTurn(async () => {
-      const current = !this.hasNews && (this.decisions.length === 0 || (await this.write(true)));
+      const current = !this.hasNews && (this.decisions.length === 0 || (await this.write(true, work)));
       this.dropDecisions();
       if (this.facts.length > 0) await this.write(false);
       return current;
@@ -152,7 +157,7 @@ export class Journal {
     });
   }
 
-  private async write(withDecisions: boolean): Promise<boolean> {
+  private async write(withDecisions: boolean, work?: Work): Promise<boolean> {
     const { tenant, session, epoch } = this.lease;
     const [facts, factBlobs] = [this.facts.length, this.factBlobs.length];
     const events = [...this.facts, ...(withDecisions ? this.decisions : [])];
@@ -165,7 +170,10 @@ export class Journal {
       lease: { epoch, write: ++this.writes, ms: this.store.leases.ms },
     };
     this.sending = facts;
-    const result = await patiently(() => this.store.append(tenant, write), this.lost);
+    const result = await patiently(
+      () => (work ? this.store.appendWith(tenant, write, work) : this.store.append(tenant, write)),
+      this.lost,
+    );
     if (result.outcome === 'fenced' || result.outcome === 'missing') throw new LeaseLost();
     if (result.outcome === 'behind') {
       this.sending = 0;

@@ -8,6 +8,7 @@ import { parseObject } from '../lib/json.js';
 import { NO_USAGE } from '../protocol/common.js';
 import { type ReplyBlock, textOf } from '../protocol/content.js';
 import { type DataOf, type Draft, draft, type ModelFailure } from '../protocol/events.js';
+import { isOverBudget } from './budget.js';
 import { compactIfDue } from './compaction-step.js';
 import { type Hold, isAbandoned, scopeOf, toolsOf } from './hold.js';
 import { consult } from './hooks.js';
@@ -18,6 +19,7 @@ export async function callModel(hold: Hold, run: RunState, signal: AbortSignal):
   const { journal, blobs } = hold;
   const scope = scopeOf(hold, signal);
   const models = await hold.tenant.models();
+  if (await isOverBudget(hold, run)) return endRun(hold, run, { reason: 'budget' }, signal);
   if (!run.turn) {
     const turn = run.turns + 1;
     const heard = await consult(hold, scope, 'before_model', `turn ${turn}`, { turn });

@@ -1,5 +1,5 @@
 import type { Connection, Gate } from '../core/ports/network.js';
-import { agentOf } from '../core/state.js';
+import { guardsOf } from '../core/state.js';
 import type { SandboxProxy } from '../egress/proxy.js';
 import { TenantError } from '../lib/errors.js';
 import { draft } from '../protocol/events.js';
@@ -28,7 +28,9 @@ export class Network {
   }
 
   get gate(): Gate {
-    const allowHosts = agentOf(this.journal.folded.state).sandbox?.allow_hosts ?? [];
+    const allowHosts = guardsOf(this.journal.folded.state).flatMap(({ allow_hosts }) =>
+      allow_hosts ? [allow_hosts] : [],
+    );
     return { allowHosts, record: (host, port, allowed) => this.record(host, port, allowed) };
   }
 

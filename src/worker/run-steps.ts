@@ -29,7 +29,7 @@ export async function acceptInput(hold: Hold, run: RunState, input: PendingInput
 export async function endRun(hold: Hold, run: RunState, planned: Ending, signal: AbortSignal): Promise<void> {
   const { journal, store, blobs } = hold;
   const { tenant, session } = journal.lease;
-  const ending = planned.reason === 'end_turn' ? await approve(hold, run, signal) : planned;
+  const ending = planned.reason === 'end_turn' && !run.flow ? await approve(hold, run, signal) : planned;
   if (!ending) return;
   const { state } = journal;
   const batch = await finishRun(state, state.active ?? run, ending, {

@@ -32,7 +32,12 @@ export async function setUp(hold: Hold, run: RunState, script: string, signal: A
       onOutput: masked.add,
     };
     const { status } = await network.during(run.id, async () =>
-      (await workspace.open(scope.state.checkpoint, { ...limitsOf(scope.agent), readOnly: false })).exec(command),
+      (
+        await workspace.open(scope.state.checkpoint, {
+          ...limitsOf(scope.state),
+          readOnly: scope.state.parent?.guards.some((guard) => guard.read_only),
+        })
+      ).exec(command),
     );
     masked.end();
     if (isAbandoned(signal)) return;

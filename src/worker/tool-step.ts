@@ -5,6 +5,7 @@ import { type Draft, draft } from '../protocol/events.js';
 import { type Cleared, clear } from './calls/clearance.js';
 import { execute } from './calls/execute.js';
 import { endOf } from './calls/result.js';
+import { startSubagent } from './delegation-steps.js';
 import { type Hold, scopeOf, toolsOf } from './hold.js';
 
 const DEFAULT_ACTION_TIMEOUT_S = 86_400;
@@ -18,10 +19,16 @@ export async function runCalls(hold: Hold, run: RunState, calls: CallState[], si
   for (const open of calls) {
     const cleared = await clear(hold, scope, tools, open);
     if (!cleared) return;
-    // A call's arguments may show that it must run alone after all.
-    const isAlone = 'tool' in cleared && !isSociable(cleared.effect);
+    // A call's arguments may show that it must run alone after all. So must the start and the merge of a subagent.
+    const isAlone = 'tool' in cleared && (!isSociable(cleared.effect) || cleared.tool.delegate !== undefined);
     if (!isAlone || batch.length === 0) batch.push([open, cleared]);
     if (isAlone) break;
+  }
+  const [first] = batch;
+  if (first && 'tool' in first[1] && first[1].tool.delegate && !first[1].needsApproval && !first[0].running) {
+    const brief = await first[1].tool.delegate(first[1].args, scope);
+    if ('agent' in brief) return startSubagent(hold, run, first[0], startOf(hold, run, first[0], first[1]), brief);
+    first[1] = brief;
   }
   const { mask } = await scope.secrets();
   if (signal.aborted) return;
@@ -31,7 +38,7 @@ export async function runCalls(hold: Hold, run: RunState, calls: CallState[], si
   for (const [open, cleared] of batch) {
     if (!('tool' in cleared)) journal.addDecisions([endOf(journal.state, run, open.call, cleared, { mask })]);
     else if (cleared.needsApproval) journal.addDecisions([actionFor(scope, run, open, cleared, 'approval')]);
-    else if (open.output) ready.push([open, cleared]);
+    else if (cleared.effect === 'deferred' && open.running) ready.push([open, cleared]);
     else if (cleared.effect === 'deferred')
       journal.addDecisions([startOf(hold, run, open, cleared), actionFor(scope, run, open, cleared, 'client_tool')]);
     else {

@@ -1,5 +1,6 @@
 import { posix } from 'node:path';
 import { type Capability, type Judgement, strictest } from '../../core/ports/capability.js';
+import { guardsOf } from '../../core/state.js';
 import { inTime } from '../../lib/deadline.js';
 import { fitsPath } from '../../lib/glob.js';
 import type { JsonObject } from '../../lib/json.js';
@@ -18,12 +19,12 @@ const UNCLEAR: Judgement = { permission: 'ask', reason: 'the rules cannot tell w
 
 /** The agent's mode and rules. They express intent; what holds a command in is the sandbox. */
 export const permissions: Capability = {
-  prompt({ agent: { permissions: { mode = 'auto', rules = [] } = {} } }) {
-    return mode === 'auto' && rules.every((rule) => rule.decision === 'allow')
-      ? []
-      : [{ name: 'approvals', text: POLICY }];
+  prompt({ state }) {
+    const isFree = ({ mode = 'auto', rules = [] }: Permissions = {}): boolean =>
+      mode === 'auto' && rules.every((rule) => rule.decision === 'allow');
+    return guardsOf(state).every((guard) => isFree(guard.permissions)) ? [] : [{ name: 'approvals', text: POLICY }];
   },
-  judge: (call, { agent }) => judge(agent.permissions ?? {}, call),
+  judge: (call, { state }) => strictest(guardsOf(state).map((guard) => judge(guard.permissions ?? {}, call))),
 };
 
 export function judge(

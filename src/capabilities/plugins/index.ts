@@ -1,5 +1,6 @@
 import { LRUCache } from 'lru-cache';
 import type { Capability, Plugin, Scope } from '../../core/ports/capability.js';
+import { guardsOf } from '../../core/state.js';
 import type { Egress } from '../../egress/egress.js';
 import { signedHeaders } from '../../egress/signature.js';
 import { sha256 } from '../../lib/crypto.js';
@@ -55,7 +56,25 @@ export function plugins(scripts: Scripts, egress: Egress): Capability {
   }
 
   return {
-    plugins: (scope) => Promise.all((scope.agent.plugins ?? []).map((config) => open(config, scope))),
+    async plugins(scope) {
+      const guards = guardsOf(scope.state);
+      const inherited = scope.state.parent?.guards.length ?? 0;
+      const seen = new Set<string>();
+      const all: Plugin[] = [];
+      // The outermost have the last word. One that an agent has in common with its parent is asked once.
+      for (const [i, { plugins = [] }] of [...guards.entries()].reverse()) {
+        for (const config of plugins.filter((each) => !seen.has(JSON.stringify(each)))) {
+          seen.add(JSON.stringify(config));
+          const { name, hooks, ask } = await open(config, scope);
+          all.push({
+            ask,
+            name: all.some((other) => other.name === name) ? `${name}/${i}` : name,
+            hooks: i < inherited ? hooks.filter((hook) => hook === 'before_tool' || hook === 'after_tool') : hooks,
+          });
+        }
+      }
+      return all;
+    },
     async check({ plugins = [] }, tenant) {
       for (const [i, { name, source, url }] of plugins.entries()) {
         const at = (field: string, message: string) => ({ param: `plugins.${i}.${field}`, message });

@@ -3,17 +3,20 @@ import { codeOf, messageOf, rootCause, TenantError } from '../../lib/errors.js';
 import type { JsonObject } from '../../lib/json.js';
 import type { Mask } from '../../lib/mask.js';
 import type { Resolution } from '../../protocol/actions.js';
-import type { AgentDefinition } from '../../protocol/agents.js';
+import type { AgentDefinition, SessionAgent } from '../../protocol/agents.js';
 import type { Usage } from '../../protocol/common.js';
 import type { HookName, Permission } from '../../protocol/connections.js';
 import { type Outcome, type ResultBlock, type TextBlock, text } from '../../protocol/content.js';
+import type { Guard } from '../../protocol/delegation.js';
 import { type Fault, faultOf } from '../../protocol/errors.js';
-import type { DataOf, Draft, Effect, PromptLayer, ToolSpec, Verdict } from '../../protocol/events.js';
+import type { DataOf, Delta, Draft, Effect, PromptLayer, ToolSpec, Verdict } from '../../protocol/events.js';
 import type { Checkpoint } from '../../protocol/files.js';
+import type { RunError } from '../../protocol/runs.js';
 import type { TenantSettings } from '../../protocol/tenants.js';
+import type { Ending } from '../ending.js';
 import { NOTICES } from '../notices.js';
 import type { Secrets } from '../secrets.js';
-import type { SessionState } from '../state.js';
+import type { ChildState, OpenNode, SessionState } from '../state.js';
 import type { Blobs } from './blobs.js';
 import type { ModelCatalog, ModelClient } from './model.js';
 import type { Gate } from './network.js';
@@ -59,6 +62,7 @@ export interface CallScope extends Scope {
   gate: Gate;
   /** The client's answer, when a deferred call is run. */
   output?: Resolution;
+  approval?: Resolution;
 }
 
 export interface ToolResult {
@@ -68,6 +72,7 @@ export interface ToolResult {
   background?: boolean;
   /** Committed with the call's end. */
   events?: Draft[];
+  blobs?: string[];
 }
 
 export interface Tool {
@@ -76,7 +81,36 @@ export interface Tool {
   check(args: JsonObject): string | undefined;
   /** For a tool whose effect depends on its arguments. */
   effectOf?(args: JsonObject): Effect;
+  /** It waits for a person whatever the permissions say, and is not put to them. */
+  alwaysAsks?: boolean;
+  /** For a deferred call that a subagent carries out. `run` follows once that has ended, or at once if it is in the background. */
+  delegate?(args: JsonObject, scope: Scope): Promise<Brief | ToolResult>;
   run(args: JsonObject, scope: CallScope): Promise<ToolResult>;
+}
+
+/** A subagent's task. */
+export interface Brief {
+  name: string;
+  agent: SessionAgent;
+  input: string;
+  background: boolean;
+  fork: boolean;
+  /** Besides those of its parent. */
+  guards: Guard[];
+}
+
+export interface NodeScope extends Scope {
+  /** Commits the events together. */
+  emit(...events: Draft[]): Promise<void>;
+  report(delta: Delta): void;
+}
+
+/** The order of a flow's nodes, and the work of those that are no calls. */
+export interface FlowRunner {
+  /** What follows from the log alone: events, the end, or nothing until an open node has ended. */
+  advance(state: SessionState): Draft[] | Ending;
+  /** Emits the node's end, unless the signal aborts first. */
+  run(node: OpenNode, scope: NodeScope): Promise<void>;
 }
 
 export interface Plugin {
@@ -122,6 +156,10 @@ export interface Capability {
   /** Our own words, to go after a call's result. */
   notices?(call: Finished, scope: Scope): TextBlock[] | Promise<TextBlock[]>;
   compactor?: Compactor;
+  flows?: FlowRunner;
+  selectLead?(scope: PlanScope): Promise<DataOf<'team_selected'> | RunError>;
+  /** Takes in a background subagent that has ended: the text for the model, and its files. */
+  collect?(child: ChildState, scope: Scope): Promise<ToolResult>;
   /** Looks at a run's last message: its output, or what the model must do better. */
   review?(text: string, scope: Scope): { output: unknown } | { fault: string } | undefined;
   plugins?(scope: Scope): Promise<Plugin[]>;

@@ -1,6 +1,7 @@
 /** One session's leave to go where its model or its commands say. */
 export interface Gate {
-  allowHosts: readonly string[];
+  /** A host must be in each of these lists. */
+  allowHosts: readonly string[][];
   /** Commits the attempt to the log. Nothing is dialled until it has resolved. */
   record(host: string, port: number, allowed: boolean): Promise<void>;
 }

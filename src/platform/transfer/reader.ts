@@ -71,7 +71,7 @@ export class ExportReader {
     if (isDelta(event.type)) return event;
     this.logBytes += size;
     if (this.logBytes > MAX_LOG_BYTES) throw new Error('the log is over 256 MiB');
-    if ('checkpoint' in event.data) await this.verifier.verify(event.data.checkpoint);
+    if ('checkpoint' in event.data) await this.verifier.verify(event.data.checkpoint ?? null);
     for (const id of blobsNamedBy(event)) this.need(id);
     this.log.push(event);
     return event;

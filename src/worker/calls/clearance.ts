@@ -64,6 +64,7 @@ export async function clear(
   const effect = tool.effectOf?.(args) ?? tool.spec.effect;
   const cleared = { tool, args, effect, needsApproval: false };
   if (open.running) return cleared;
+  if (tool.alwaysAsks) return { ...cleared, needsApproval: !approval };
   const asked = { name: call.name, arguments: args, effect };
   const { permission, reason } = strictest(
     hold.capabilities.flatMap((capability) => capability.judge?.(asked, scope) ?? []),

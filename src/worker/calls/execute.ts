@@ -33,6 +33,7 @@ export async function execute(
     callId: call_id,
     gate: network.gate,
     output: open.output,
+    approval: open.approval,
     report(delta) {
       if (delta && !mayBeWithheld)
         journal.addDelta(draft('tool_execution_update', run.id, { call_id, delta: mask.text(delta) }));
@@ -43,6 +44,8 @@ export async function execute(
     },
   };
   const raw = await cleared.tool.run(cleared.args, callScope).catch((error: unknown) => {
+    // A merge that cannot read its blobs is left to the next worker, or the subagent's work would be lost.
+    if (cleared.tool.delegate) throw error;
     if (error instanceof TenantError) return failed(`The tool could not be run: ${error.message}`);
     log.error(
       { err: mask.text((error as Error)?.stack ?? messageOf(error)), run: run.id, tool: name },
@@ -86,7 +89,7 @@ export async function execute(
     background,
     duration_ms: Math.round(performance.now() - began),
   });
-  journal.addFacts([...events, ...(raw.events ?? []), ...saved.events, end], saved.blobs);
+  journal.addFacts([...events, ...(raw.events ?? []), ...saved.events, end], [...(raw.blobs ?? []), ...saved.blobs]);
 }
 
 async function afterTool(

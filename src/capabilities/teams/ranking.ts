@@ -1,0 +1,47 @@
+import { wordsOf } from '../../lib/words.js';
+
+/** A request of this many words or fewer is taken for a follow-up, unless another member is clearly meant. */
+const FOLLOW_UP_WORDS = 6;
+const LEAD_BONUS = { followUp: 0.2, other: 0.03 };
+const NEAREST = 3;
+
+/** How well a request fits a member, from its likeness to each of that member's texts: the nearest few, and all together. */
+export function scoreByMeaning(request: Float32Array, texts: Float32Array[]): number {
+  const sum = new Float32Array(request.length);
+  const likenesses = texts.map((vector) => {
+    let dot = 0;
+    for (let i = 0; i < sum.length; i++) {
+      dot += (vector[i] ?? 0) * (request[i] ?? 0);
+      sum[i] = (sum[i] ?? 0) + (vector[i] ?? 0);
+    }
+    return dot;
+  });
+  const total = (values: number[]): number => values.reduce((a, b) => a + b, 0);
+  const nearest = likenesses.toSorted((a, b) => b - a).slice(0, NEAREST);
+  return (total(nearest) / nearest.length + total(likenesses) / (Math.hypot(...sum) || 1)) / 2;
+}
+
+/** The same by words alone, for all members: the share of the request's telling words that each one's texts have. */
+export function scoresByWords(request: string, members: string[][]): number[] {
+  const stems = (text: string): Set<string> =>
+    new Set(wordsOf(text).map((word) => word.replace(/(?<=\w{3})(ing|ed|es|s|e)$/, '')));
+  const counts = members.map((texts) => {
+    const count = new Map<string, number>();
+    for (const stem of texts.flatMap((text) => [...stems(text)])) count.set(stem, (count.get(stem) ?? 0) + 1);
+    return count;
+  });
+  const asked = [...stems(request)];
+  const shares = asked.map((stem) => {
+    const uses = counts.map((count) => count.get(stem) ?? 0);
+    const all = uses.reduce((a, b) => a + b, 0);
+    return uses.map((n) => (n / (all || 1)) ** 2);
+  });
+  return members.map((_, i) => shares.reduce((sum, share) => sum + (share[i] ?? 0), 0) / (asked.length || 1));
+}
+
+/** The members' positions, the best first. The one that leads now keeps its place unless it is outdone by enough. */
+export function rank(scores: number[], request: string, lead: number): number[] {
+  const bonus = wordsOf(request).length <= FOLLOW_UP_WORDS ? LEAD_BONUS.followUp : LEAD_BONUS.other;
+  const of = (i: number): number => (scores[i] ?? 0) + (i === lead ? bonus : 0);
+  return [...scores.keys()].sort((a, b) => of(b) - of(a));
+}

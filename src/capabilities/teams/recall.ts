@@ -1,0 +1,90 @@
+// The two ways of recalling that ask a model. Each gives the members' positions, the best first, or throws why it could not.
+import { LRUCache } from 'lru-cache';
+import type { Scope } from '../../core/ports/capability.js';
+import { unknownModel } from '../../core/ports/model.js';
+import { TenantError } from '../../lib/errors.js';
+import { clip, oneLine, tagged } from '../../lib/text.js';
+import type { Agent } from '../../protocol/agents.js';
+import { text, textOf } from '../../protocol/content.js';
+import { MIB } from '../../protocol/limits.js';
+import { rank, scoreByMeaning } from './ranking.js';
+
+const BATCH = 64;
+const RECENT_MESSAGES = 6;
+
+const vectors = new LRUCache<string, Float32Array[]>({
+  maxSize: 128 * MIB,
+  sizeCalculation: (all) => all.reduce((sum, vector) => sum + vector.byteLength + 200, 200),
+});
+
+export interface Request {
+  text: string;
+  members: Agent[];
+  /** The position of the one that leads now, or -1. */
+  lead: number;
+}
+
+export function textsOf({ name, description, examples = [] }: Agent): string[] {
+  return [description ? `${name}: ${description}` : name, ...examples];
+}
+
+export async function byEmbedding({ text, members, lead }: Request, scope: Scope): Promise<number[]> {
+  const { embedder } = await scope.models();
+  if (!embedder) throw new TenantError('The operator has set no embedding_model.');
+  const keys = members.map(({ id, version }) => `${embedder.id} ${id} ${version}`);
+  const known = keys.map((key) => vectors.get(key));
+  const wanted = [text, ...members.flatMap((member, i) => (known[i] ? [] : textsOf(member)))];
+  const made: Float32Array[] = [];
+  while (made.length < wanted.length) {
+    const batch = wanted.slice(made.length, made.length + BATCH);
+    made.push(...(await scope.paid('embedding', embedder.id, () => embedder.embed(batch, scope.signal))).vectors);
+  }
+  const asked = made.shift() as Float32Array;
+  const scores = members.map((member, i) => {
+    const own = known[i] ?? made.splice(0, textsOf(member).length);
+    vectors.set(keys[i] ?? '', own);
+    return scoreByMeaning(asked, own);
+  });
+  return rank(scores, text, lead);
+}
+
+export async function byModel({ text: request, members, lead }: Request, scope: Scope): Promise<number[]> {
+  const models = await scope.models();
+  const id = scope.agent.recall?.model ?? scope.agent.model ?? models.defaultId;
+  const model = models.find(id);
+  if (!model) throw new TenantError(unknownModel(models, id));
+  const lines = members.map(({ name, description = '', examples = [] }) =>
+    oneLine(
+      `- ${name}: ${clip(description, 500)} ${examples
+        .slice(0, 3)
+        .map((example) => JSON.stringify(clip(example, 200)))
+        .join(' ')}`,
+    ),
+  );
+  const system = `You pass requests to the right expert.\n${tagged('experts', lines.join('\n'))}\nAnswer with the names of the experts that the request needs, the best first, and nothing else.${lead < 0 ? '' : ` ${members[lead]?.name} has been answering, and keeps a request that follows on from that.`}`;
+  const earlier = scope.state.messages
+    .filter((entry) => entry.role !== 'tool')
+    .slice(-RECENT_MESSAGES - 1, -1)
+    .map((entry) => `${entry.role}: ${clip(textOf(entry.content), 500)}`);
+  const content = [
+    ...(earlier.length > 0 ? [text(tagged('earlier', earlier.join('\n')))] : []),
+    text(tagged('request', request)),
+  ];
+  const reply = await scope.paid('routing', id, () =>
+    model.complete({
+      view: { system, tools: [], messages: [{ role: 'user', content }] },
+      settings: {},
+      readBlob: scope.blobs.get,
+      onDelta() {},
+      signal: scope.signal,
+    }),
+  );
+  if ('failure' in reply) throw new TenantError(reply.failure.message);
+  const words =
+    textOf(reply.blocks)
+      .toLowerCase()
+      .match(/\w([\w.-]*\w)?/g) ?? [];
+  const named = words.map((word) => members.findIndex(({ name }) => name.toLowerCase() === word)).filter((i) => i >= 0);
+  if (named.length === 0) throw new TenantError(`${id} named no member.`);
+  return [...new Set(named)];
+}

@@ -1,0 +1,49 @@
+import { z } from 'zod';
+import { idOf, Usage } from './common.js';
+import { HostPattern, Permissions, PluginConfig } from './connections.js';
+import { CallId } from './content.js';
+import { Checkpoint } from './files.js';
+import { EndStatus, RunError, StopReason } from './runs.js';
+
+/** What one agent forbids. It holds for all that it delegates to. */
+export const Guard = z.object({
+  permissions: Permissions.optional(),
+  plugins: z.array(PluginConfig).optional(),
+  allow_hosts: z.array(HostPattern).optional(),
+  read_only: z.boolean().optional(),
+});
+export type Guard = z.infer<typeof Guard>;
+
+/** The limits of a run, which count what its subagents spend. */
+export const Budget = z.object({
+  session_id: idOf('ses'),
+  run_id: idOf('run'),
+  max_total_tokens: z.number().nullish(),
+  max_cost_usd: z.number().nullish(),
+});
+export type Budget = z.infer<typeof Budget>;
+
+/** What a subagent's session has from its parent. */
+export const Parentage = z.object({
+  parent_id: idOf('ses'),
+  depth: z.int().min(1),
+  fork: z.boolean(),
+  guards: z.array(Guard).max(32),
+  budgets: z.array(Budget).max(32),
+  set_up: z.array(z.string()).describe('The setup commands that its files have had'),
+});
+export type Parentage = z.infer<typeof Parentage>;
+
+const Subagent = z.object({ call_id: CallId, session_id: idOf('ses'), agent: z.string() });
+export const SubagentStart = Subagent.extend({ background: z.boolean() });
+
+export const SubagentEnd = Subagent.extend({
+  status: EndStatus,
+  stop_reason: StopReason,
+  output_text: z.string(),
+  output: z.unknown().optional(),
+  error: RunError.nullable(),
+  usage: Usage,
+  checkpoint: Checkpoint.optional().describe('Its files, which are merged next'),
+});
+export type SubagentEnd = z.infer<typeof SubagentEnd>;
