@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Seen, Session } from '../../test/support/client.js';
-import { type Answer, type Asked, bash } from '../../test/support/model.js';
+import { type Answer, type Asked, bash, type Call } from '../../test/support/model.js';
 import { startSite } from '../../test/support/servers.js';
 
 /** How often each effect happened, and which had to happen. None may happen twice. */
@@ -59,6 +59,64 @@ export async function startWorkloads() {
       }),
       effects: async (session, _, completed) => ({
         happened: await ledgerOf(session),
+        owed: completed.flatMap((tag) => [`${tag}a`, `${tag}b`]),
+      }),
+    },
+    subagents: {
+      agent: {
+        name: 'boss',
+        subagents: ['boss'],
+        permissions: { rules: [{ tool: 'bash', match: 'sleep *', decision: 'ask' }] },
+      },
+      answer(tag, { turn, input }) {
+        const side = input.split(' ')[2];
+        const task = (file: string): Call => ['task', { agent: 'boss', prompt: `subagents ${tag} ${file}` }];
+        const calls = side ? [bash(`echo ${tag}${side} >> ${side}; sleep 0.2`)] : [task('ledger'), task('other')];
+        return { say: words(tag), paceMs: 30, calls: turn ? [] : calls };
+      },
+      async effects(session, log, completed) {
+        const ends = log.filter(({ type }) => type === 'subagent_end');
+        const whole = (tag: string) =>
+          ends.filter(({ data }) => data.output_text.startsWith(`${tag}.`) && data.status === 'completed').length === 2;
+        const children = await session.api.all(`/v1/sessions?parent_id=${session.id}`);
+        const other = (await session.file('other').catch(() => '')).split('\n').filter(Boolean);
+        // A child that the log does not know, or one still at work, counts as an effect too many.
+        const strays = children.filter(
+          ({ id, status }) => status !== 'idle' || !ends.some(({ data }) => data.session_id === id),
+        );
+        return {
+          happened: [...(await ledgerOf(session)), ...other, ...strays.flatMap(({ id }) => [id, id])],
+          owed: completed.filter(whole).flatMap((tag) => [`${tag}ledger`, `${tag}other`]),
+        };
+      },
+    },
+    flows: {
+      agent: {
+        kind: 'flow',
+        start: 'tag',
+        nodes: {
+          tag: {
+            type: 'script',
+            source: 'export default ({ input }) => input.split(" ")[1]',
+            next: ['think', 'first'],
+          },
+          think: { type: 'llm', prompt: '{{input}}', next: ['sign'] },
+          first: {
+            type: 'tool',
+            tool: 'bash',
+            arguments: { command: 'echo {{nodes.tag}}a >> ledger; sleep 0.2' },
+            next: ['sign'],
+          },
+          sign: { type: 'approval', wait_for: ['think', 'first'], next: ['last'] },
+          last: { type: 'tool', tool: 'bash', arguments: { command: 'echo {{nodes.tag}}b >> ledger; sleep 0.2' } },
+        },
+      },
+      answer: (tag) => ({ say: words(tag), paceMs: 60 }),
+      effects: async (session, log, completed) => ({
+        happened: [
+          ...(await ledgerOf(session)),
+          ...log.flatMap(({ type, run_id, data }) => (type === 'node_end' ? [`${run_id} ${data.node}`] : [])),
+        ],
         owed: completed.flatMap((tag) => [`${tag}a`, `${tag}b`]),
       }),
     },

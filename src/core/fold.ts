@@ -75,7 +75,7 @@ function applyToSession(state: SessionState, event: Event): void {
       return;
     case 'workspace_changed':
       state.checkpoint = event.data.checkpoint;
-      if (state.active?.turns === 0) state.active.baseline = state.checkpoint;
+      if (state.active?.turns === 0 && !state.active.flow) state.active.baseline = state.checkpoint;
       return;
     case 'context_updated':
     case 'context_compacted':

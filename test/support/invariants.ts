@@ -26,6 +26,11 @@ export function faultsOf(log: Seen[]): string[] {
       said.set(data.message_id, (said.get(data.message_id) ?? '') + data.delta);
     if (type === 'message_end' || type === 'message_discarded') end(data.message_id);
     if (type === 'tool_execution_end') end(data.call_id);
+    if (type === 'subagent_start') begin(data.session_id);
+    if (type === 'subagent_end') end(data.session_id);
+    if (type === 'node_start') begin(`${run_id} step ${data.step}`);
+    if (type === 'node_start' && data.call) begin(data.call.call_id);
+    if (type === 'node_end') end(`${run_id} step ${data.step}`);
     if (type === 'action_required') begin(`${data.kind} of ${data.call_id}`);
     if (type === 'action_resolved') end(`${data.kind} of ${data.call_id}`);
     if (type !== 'message_end') continue;
