@@ -12,26 +12,8 @@ components:
     key:
       type: http
       scheme: bearer
-      description: A tenant's key; for /v1/admin, the admin key
+      description: A tenant's key or a session token; for /v1/admin and /metrics, the admin key
   schemas:
-    Tenant:
-      type: object
-      properties:
-        id:
-          type: string
-        name:
-          type: string
-          minLength: 1
-          maxLength: 200
-        created_at:
-          type: string
-          format: date-time
-          pattern: ^(?:(?:\d\d[2468][048]|\d\d[13579][26]|\d\d0[48]|[02468][048]00|[13579][26]00)-02-29|\d{4}-(?:(?:0[13578]|1[02])-(?:0[1-9]|[12]\d|3[01])|(?:0[469]|11)-(?:0[1-9]|[12]\d|30)|(?:02)-(?:0[1-9]|1\d|2[0-8])))T(?:(?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d(?:\.\d+)?(?:Z))$
-      required:
-        - id
-        - name
-        - created_at
-      additionalProperties: false
     Error:
       type: object
       properties:
@@ -68,6 +50,78 @@ components:
       required:
         - error
       additionalProperties: false
+    Tenant:
+      type: object
+      properties:
+        id:
+          type: string
+        name:
+          type: string
+        limits:
+          type: object
+          properties:
+            requests_per_minute:
+              anyOf:
+                - type: integer
+                  minimum: 0
+                  maximum: 1000000000
+                - type: "null"
+            concurrent_runs:
+              anyOf:
+                - type: integer
+                  minimum: 0
+                  maximum: 1000000000
+                - type: "null"
+            monthly_cost_usd:
+              anyOf:
+                - type: number
+                  minimum: 0
+                  maximum: 1000000000
+                - type: "null"
+            user_requests_per_minute:
+              anyOf:
+                - type: integer
+                  minimum: 0
+                  maximum: 1000000000
+                - type: "null"
+              description: For the requests of one end user's session tokens
+            user_concurrent_runs:
+              anyOf:
+                - type: integer
+                  minimum: 0
+                  maximum: 1000000000
+                - type: "null"
+            user_monthly_cost_usd:
+              anyOf:
+                - type: number
+                  minimum: 0
+                  maximum: 1000000000
+                - type: "null"
+            queued_runs:
+              anyOf:
+                - type: integer
+                  minimum: 0
+                  maximum: 1000000000
+                - type: "null"
+              description: Runs that have not ended. Default 20,000
+            open_streams:
+              anyOf:
+                - type: integer
+                  minimum: 0
+                  maximum: 1000000000
+                - type: "null"
+              description: On one API node. Default 20,000
+          additionalProperties: false
+        created_at:
+          type: string
+          format: date-time
+          pattern: ^(?:(?:\d\d[2468][048]|\d\d[13579][26]|\d\d0[48]|[02468][048]00|[13579][26]00)-02-29|\d{4}-(?:(?:0[13578]|1[02])-(?:0[1-9]|[12]\d|3[01])|(?:0[469]|11)-(?:0[1-9]|[12]\d|30)|(?:02)-(?:0[1-9]|1\d|2[0-8])))T(?:(?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d(?:\.\d+)?(?:Z))$
+      required:
+        - id
+        - name
+        - limits
+        - created_at
+      additionalProperties: false
     Key:
       type: object
       properties:
@@ -79,6 +133,14 @@ components:
           type:
             - string
             - "null"
+        read_only:
+          type: boolean
+        expires_at:
+          anyOf:
+            - type: string
+              format: date-time
+              pattern: ^(?:(?:\d\d[2468][048]|\d\d[13579][26]|\d\d0[48]|[02468][048]00|[13579][26]00)-02-29|\d{4}-(?:(?:0[13578]|1[02])-(?:0[1-9]|[12]\d|3[01])|(?:0[469]|11)-(?:0[1-9]|[12]\d|30)|(?:02)-(?:0[1-9]|1\d|2[0-8])))T(?:(?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d(?:\.\d+)?(?:Z))$
+            - type: "null"
         created_at:
           type: string
           format: date-time
@@ -87,6 +149,96 @@ components:
         - id
         - tenant_id
         - name
+        - read_only
+        - expires_at
+        - created_at
+      additionalProperties: false
+    UsageRow:
+      type: object
+      properties:
+        day:
+          type:
+            - string
+            - "null"
+        model:
+          type:
+            - string
+            - "null"
+        agent:
+          type:
+            - string
+            - "null"
+        user:
+          type:
+            - string
+            - "null"
+        tenant:
+          type:
+            - string
+            - "null"
+        input_tokens:
+          type: integer
+          minimum: 0
+          maximum: 9007199254740991
+          description: Includes both cache figures
+        output_tokens:
+          type: integer
+          minimum: 0
+          maximum: 9007199254740991
+          description: Includes reasoning
+        cached_input_tokens:
+          type: integer
+          minimum: 0
+          maximum: 9007199254740991
+        cache_write_tokens:
+          type: integer
+          minimum: 0
+          maximum: 9007199254740991
+        cost_usd:
+          type: number
+          minimum: 0
+        tool_ms:
+          type: integer
+          minimum: 0
+          maximum: 9007199254740991
+      required:
+        - input_tokens
+        - output_tokens
+        - cached_input_tokens
+        - cache_write_tokens
+        - cost_usd
+        - tool_ms
+      additionalProperties: false
+    AuditEntry:
+      type: object
+      properties:
+        id:
+          type: string
+        tenant_id:
+          type: string
+        actor:
+          type: string
+          description: The id of a key, or "admin"
+        action:
+          type: string
+          description: Such as key.created, secret.set or agent.changed
+        target:
+          type: string
+        user:
+          type:
+            - string
+            - "null"
+        created_at:
+          type: string
+          format: date-time
+          pattern: ^(?:(?:\d\d[2468][048]|\d\d[13579][26]|\d\d0[48]|[02468][048]00|[13579][26]00)-02-29|\d{4}-(?:(?:0[13578]|1[02])-(?:0[1-9]|[12]\d|3[01])|(?:0[469]|11)-(?:0[1-9]|[12]\d|30)|(?:02)-(?:0[1-9]|1\d|2[0-8])))T(?:(?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d(?:\.\d+)?(?:Z))$
+      required:
+        - id
+        - tenant_id
+        - actor
+        - action
+        - target
+        - user
         - created_at
       additionalProperties: false
     Model:
@@ -1204,6 +1356,11 @@ components:
               - expires_at
             additionalProperties: false
           description: Its open actions
+        timing:
+          anyOf:
+            - $ref: "#/components/schemas/Timing"
+            - type: "null"
+          description: Where its time went, once it has ended
         error:
           anyOf:
             - type: object
@@ -1243,10 +1400,37 @@ components:
         - files
         - usage
         - pending
+        - timing
         - error
         - created_at
         - started_at
         - ended_at
+      additionalProperties: false
+    Timing:
+      type: object
+      properties:
+        queue_ms:
+          type: integer
+          minimum: 0
+          maximum: 9007199254740991
+        model_ms:
+          type: integer
+          minimum: 0
+          maximum: 9007199254740991
+        tools_ms:
+          type: integer
+          minimum: 0
+          maximum: 9007199254740991
+        waiting_ms:
+          type: integer
+          minimum: 0
+          maximum: 9007199254740991
+          description: For answers, subagents and retries
+      required:
+        - queue_ms
+        - model_ms
+        - tools_ms
+        - waiting_ms
       additionalProperties: false
     Action:
       type: object
@@ -2558,6 +2742,9 @@ components:
                   type: string
                   maxLength: 1000000
                   description: Replaces the agent's for this run
+                traceparent:
+                  type: string
+                  maxLength: 100
               required:
                 - input_id
                 - content
@@ -2768,6 +2955,8 @@ components:
                       - path
                       - change
                     additionalProperties: false
+                timing:
+                  $ref: "#/components/schemas/Timing"
               required:
                 - status
                 - stop_reason
@@ -5329,6 +5518,214 @@ components:
         - rules
         - default_model
       additionalProperties: false
+    Webhook:
+      type: object
+      properties:
+        id:
+          type: string
+        url:
+          type: string
+        events:
+          type: array
+          items:
+            type: string
+        created_at:
+          type: string
+          format: date-time
+          pattern: ^(?:(?:\d\d[2468][048]|\d\d[13579][26]|\d\d0[48]|[02468][048]00|[13579][26]00)-02-29|\d{4}-(?:(?:0[13578]|1[02])-(?:0[1-9]|[12]\d|3[01])|(?:0[469]|11)-(?:0[1-9]|[12]\d|30)|(?:02)-(?:0[1-9]|1\d|2[0-8])))T(?:(?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d(?:\.\d+)?(?:Z))$
+      required:
+        - id
+        - url
+        - events
+        - created_at
+      additionalProperties: false
+    Delivery:
+      type: object
+      properties:
+        id:
+          type: string
+          description: Sent as webhook-id
+        session_id:
+          type: string
+        seq:
+          type: integer
+          minimum: 1
+          maximum: 2147483647
+        type:
+          type: string
+        status:
+          type: string
+          enum:
+            - pending
+            - delivered
+            - failed
+        attempts:
+          type: integer
+          minimum: 0
+          maximum: 9007199254740991
+        error:
+          description: Of the last attempt
+          type:
+            - string
+            - "null"
+        next_attempt_at:
+          anyOf:
+            - type: string
+              format: date-time
+              pattern: ^(?:(?:\d\d[2468][048]|\d\d[13579][26]|\d\d0[48]|[02468][048]00|[13579][26]00)-02-29|\d{4}-(?:(?:0[13578]|1[02])-(?:0[1-9]|[12]\d|3[01])|(?:0[469]|11)-(?:0[1-9]|[12]\d|30)|(?:02)-(?:0[1-9]|1\d|2[0-8])))T(?:(?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d(?:\.\d+)?(?:Z))$
+            - type: "null"
+        created_at:
+          type: string
+          format: date-time
+          pattern: ^(?:(?:\d\d[2468][048]|\d\d[13579][26]|\d\d0[48]|[02468][048]00|[13579][26]00)-02-29|\d{4}-(?:(?:0[13578]|1[02])-(?:0[1-9]|[12]\d|3[01])|(?:0[469]|11)-(?:0[1-9]|[12]\d|30)|(?:02)-(?:0[1-9]|1\d|2[0-8])))T(?:(?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d(?:\.\d+)?(?:Z))$
+      required:
+        - id
+        - session_id
+        - seq
+        - type
+        - status
+        - attempts
+        - error
+        - next_attempt_at
+        - created_at
+      additionalProperties: false
+    Schedule:
+      type: object
+      properties:
+        id:
+          type: string
+        cron:
+          type: string
+          minLength: 1
+          maxLength: 200
+          description: Five fields, or six with seconds first
+        timezone:
+          type: string
+        input:
+          anyOf:
+            - type: string
+              minLength: 1
+            - minItems: 1
+              maxItems: 100
+              type: array
+              items:
+                oneOf:
+                  - type: object
+                    properties:
+                      type:
+                        type: string
+                        const: text
+                      text:
+                        type: string
+                    required:
+                      - type
+                      - text
+                    additionalProperties: false
+                  - type: object
+                    properties:
+                      type:
+                        type: string
+                        const: image
+                      media_type:
+                        type: string
+                        enum:
+                          - image/png
+                          - image/jpeg
+                          - image/gif
+                          - image/webp
+                      data:
+                        type: string
+                        pattern: ^[A-Za-z0-9+/_\r\n-]*={0,2}\s*$
+                    required:
+                      - type
+                      - media_type
+                      - data
+                    additionalProperties: false
+                  - type: object
+                    properties:
+                      type:
+                        type: string
+                        const: file
+                      path:
+                        type: string
+                      data:
+                        type: string
+                        pattern: ^[A-Za-z0-9+/_\r\n-]*={0,2}\s*$
+                    required:
+                      - type
+                      - path
+                      - data
+                    additionalProperties: false
+        agent:
+          description: Each run gets a new session of this agent
+          type: string
+          pattern: ^[\w.-]{1,64}$
+        session:
+          description: Each run is in this session
+          type: string
+          pattern: ^\w{1,64}$
+        user:
+          description: Of the new sessions
+          type: string
+          minLength: 1
+          maxLength: 256
+        paused:
+          type: boolean
+        next_at:
+          anyOf:
+            - type: string
+              format: date-time
+              pattern: ^(?:(?:\d\d[2468][048]|\d\d[13579][26]|\d\d0[48]|[02468][048]00|[13579][26]00)-02-29|\d{4}-(?:(?:0[13578]|1[02])-(?:0[1-9]|[12]\d|3[01])|(?:0[469]|11)-(?:0[1-9]|[12]\d|30)|(?:02)-(?:0[1-9]|1\d|2[0-8])))T(?:(?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d(?:\.\d+)?(?:Z))$
+            - type: "null"
+        last:
+          anyOf:
+            - type: object
+              properties:
+                at:
+                  type: string
+                  format: date-time
+                  pattern: ^(?:(?:\d\d[2468][048]|\d\d[13579][26]|\d\d0[48]|[02468][048]00|[13579][26]00)-02-29|\d{4}-(?:(?:0[13578]|1[02])-(?:0[1-9]|[12]\d|3[01])|(?:0[469]|11)-(?:0[1-9]|[12]\d|30)|(?:02)-(?:0[1-9]|1\d|2[0-8])))T(?:(?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d(?:\.\d+)?(?:Z))$
+                outcome:
+                  type: string
+                  enum:
+                    - started
+                    - skipped
+                    - failed
+                session_id:
+                  description: Of the last run that it started
+                  type:
+                    - string
+                    - "null"
+                run_id:
+                  type:
+                    - string
+                    - "null"
+                error:
+                  type:
+                    - string
+                    - "null"
+              required:
+                - at
+                - outcome
+                - session_id
+                - run_id
+                - error
+              additionalProperties: false
+            - type: "null"
+        created_at:
+          type: string
+          format: date-time
+          pattern: ^(?:(?:\d\d[2468][048]|\d\d[13579][26]|\d\d0[48]|[02468][048]00|[13579][26]00)-02-29|\d{4}-(?:(?:0[13578]|1[02])-(?:0[1-9]|[12]\d|3[01])|(?:0[469]|11)-(?:0[1-9]|[12]\d|30)|(?:02)-(?:0[1-9]|1\d|2[0-8])))T(?:(?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d(?:\.\d+)?(?:Z))$
+      required:
+        - id
+        - cron
+        - timezone
+        - input
+        - paused
+        - next_at
+        - last
+        - created_at
+      additionalProperties: false
 paths:
   /healthz:
     get:
@@ -5424,6 +5821,25 @@ paths:
                   - queue
                   - sandbox
                 additionalProperties: false
+  /metrics:
+    get:
+      summary: Get metrics. It takes the admin key
+      tags:
+        - health
+      responses:
+        "200":
+          description: This process's figures, for Prometheus
+          content:
+            text/plain:
+              schema:
+                type: string
+                format: binary
+        4XX:
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Error"
   /v1/admin/tenants:
     post:
       summary: Create a tenant
@@ -5440,6 +5856,61 @@ paths:
                   type: string
                   minLength: 1
                   maxLength: 200
+                limits:
+                  type: object
+                  properties:
+                    requests_per_minute:
+                      anyOf:
+                        - type: integer
+                          minimum: 0
+                          maximum: 1000000000
+                        - type: "null"
+                    concurrent_runs:
+                      anyOf:
+                        - type: integer
+                          minimum: 0
+                          maximum: 1000000000
+                        - type: "null"
+                    monthly_cost_usd:
+                      anyOf:
+                        - type: number
+                          minimum: 0
+                          maximum: 1000000000
+                        - type: "null"
+                    user_requests_per_minute:
+                      anyOf:
+                        - type: integer
+                          minimum: 0
+                          maximum: 1000000000
+                        - type: "null"
+                      description: For the requests of one end user's session tokens
+                    user_concurrent_runs:
+                      anyOf:
+                        - type: integer
+                          minimum: 0
+                          maximum: 1000000000
+                        - type: "null"
+                    user_monthly_cost_usd:
+                      anyOf:
+                        - type: number
+                          minimum: 0
+                          maximum: 1000000000
+                        - type: "null"
+                    queued_runs:
+                      anyOf:
+                        - type: integer
+                          minimum: 0
+                          maximum: 1000000000
+                        - type: "null"
+                      description: Runs that have not ended. Default 20,000
+                    open_streams:
+                      anyOf:
+                        - type: integer
+                          minimum: 0
+                          maximum: 1000000000
+                        - type: "null"
+                      description: On one API node. Default 20,000
+                  additionalProperties: false
               required:
                 - name
               additionalProperties: false
@@ -5566,6 +6037,63 @@ paths:
                   type: string
                   minLength: 1
                   maxLength: 200
+                limits:
+                  anyOf:
+                    - type: object
+                      properties:
+                        requests_per_minute:
+                          anyOf:
+                            - type: integer
+                              minimum: 0
+                              maximum: 1000000000
+                            - type: "null"
+                        concurrent_runs:
+                          anyOf:
+                            - type: integer
+                              minimum: 0
+                              maximum: 1000000000
+                            - type: "null"
+                        monthly_cost_usd:
+                          anyOf:
+                            - type: number
+                              minimum: 0
+                              maximum: 1000000000
+                            - type: "null"
+                        user_requests_per_minute:
+                          anyOf:
+                            - type: integer
+                              minimum: 0
+                              maximum: 1000000000
+                            - type: "null"
+                          description: For the requests of one end user's session tokens
+                        user_concurrent_runs:
+                          anyOf:
+                            - type: integer
+                              minimum: 0
+                              maximum: 1000000000
+                            - type: "null"
+                        user_monthly_cost_usd:
+                          anyOf:
+                            - type: number
+                              minimum: 0
+                              maximum: 1000000000
+                            - type: "null"
+                        queued_runs:
+                          anyOf:
+                            - type: integer
+                              minimum: 0
+                              maximum: 1000000000
+                            - type: "null"
+                          description: Runs that have not ended. Default 20,000
+                        open_streams:
+                          anyOf:
+                            - type: integer
+                              minimum: 0
+                              maximum: 1000000000
+                            - type: "null"
+                          description: On one API node. Default 20,000
+                      additionalProperties: false
+                    - type: "null"
               additionalProperties: false
       parameters:
         - schema:
@@ -5633,6 +6161,19 @@ paths:
                   type: string
                   minLength: 1
                   maxLength: 200
+                read_only:
+                  type: boolean
+                  description: It may only GET
+                expires_at:
+                  anyOf:
+                    - anyOf:
+                        - type: string
+                          format: date-time
+                          pattern: ^(?:(?:\d\d[2468][048]|\d\d[13579][26]|\d\d0[48]|[02468][048]00|[13579][26]00)-02-29|\d{4}-(?:(?:0[13578]|1[02])-(?:0[1-9]|[12]\d|3[01])|(?:0[469]|11)-(?:0[1-9]|[12]\d|30)|(?:02)-(?:0[1-9]|1\d|2[0-8])))T(?:(?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d(?:\.\d+)?(?:Z|([+-](?:[01]\d|2[0-3]):[0-5]\d)))$
+                        - type: string
+                          format: date
+                          pattern: ^(?:(?:\d\d[2468][048]|\d\d[13579][26]|\d\d0[48]|[02468][048]00|[13579][26]00)-02-29|\d{4}-(?:(?:0[13578]|1[02])-(?:0[1-9]|[12]\d|3[01])|(?:0[469]|11)-(?:0[1-9]|[12]\d|30)|(?:02)-(?:0[1-9]|1\d|2[0-8])))$
+                    - type: "null"
               additionalProperties: false
       parameters:
         - schema:
@@ -5664,6 +6205,14 @@ paths:
                     type:
                       - string
                       - "null"
+                  read_only:
+                    type: boolean
+                  expires_at:
+                    anyOf:
+                      - type: string
+                        format: date-time
+                        pattern: ^(?:(?:\d\d[2468][048]|\d\d[13579][26]|\d\d0[48]|[02468][048]00|[13579][26]00)-02-29|\d{4}-(?:(?:0[13578]|1[02])-(?:0[1-9]|[12]\d|3[01])|(?:0[469]|11)-(?:0[1-9]|[12]\d|30)|(?:02)-(?:0[1-9]|1\d|2[0-8])))T(?:(?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d(?:\.\d+)?(?:Z))$
+                      - type: "null"
                   created_at:
                     type: string
                     format: date-time
@@ -5675,6 +6224,8 @@ paths:
                   - id
                   - tenant_id
                   - name
+                  - read_only
+                  - expires_at
                   - created_at
                   - key
                 additionalProperties: false
@@ -5759,6 +6310,259 @@ paths:
       responses:
         "204":
           description: Done
+        4XX:
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Error"
+        5XX:
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Error"
+  /v1/admin/usage:
+    get:
+      summary: Total the usage ledger
+      tags:
+        - admin
+      parameters:
+        - schema:
+            type: integer
+            minimum: 1
+            maximum: 1000
+          in: query
+          name: limit
+          required: false
+        - schema:
+            type: string
+            pattern: ^[\w-]{1,8192}$
+          in: query
+          name: cursor
+          required: false
+        - schema:
+            anyOf:
+              - type: string
+                format: date-time
+                pattern: ^(?:(?:\d\d[2468][048]|\d\d[13579][26]|\d\d0[48]|[02468][048]00|[13579][26]00)-02-29|\d{4}-(?:(?:0[13578]|1[02])-(?:0[1-9]|[12]\d|3[01])|(?:0[469]|11)-(?:0[1-9]|[12]\d|30)|(?:02)-(?:0[1-9]|1\d|2[0-8])))T(?:(?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d(?:\.\d+)?(?:Z|([+-](?:[01]\d|2[0-3]):[0-5]\d)))$
+              - type: string
+                format: date
+                pattern: ^(?:(?:\d\d[2468][048]|\d\d[13579][26]|\d\d0[48]|[02468][048]00|[13579][26]00)-02-29|\d{4}-(?:(?:0[13578]|1[02])-(?:0[1-9]|[12]\d|3[01])|(?:0[469]|11)-(?:0[1-9]|[12]\d|30)|(?:02)-(?:0[1-9]|1\d|2[0-8])))$
+          in: query
+          name: from
+          required: false
+        - schema:
+            anyOf:
+              - type: string
+                format: date-time
+                pattern: ^(?:(?:\d\d[2468][048]|\d\d[13579][26]|\d\d0[48]|[02468][048]00|[13579][26]00)-02-29|\d{4}-(?:(?:0[13578]|1[02])-(?:0[1-9]|[12]\d|3[01])|(?:0[469]|11)-(?:0[1-9]|[12]\d|30)|(?:02)-(?:0[1-9]|1\d|2[0-8])))T(?:(?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d(?:\.\d+)?(?:Z|([+-](?:[01]\d|2[0-3]):[0-5]\d)))$
+              - type: string
+                format: date
+                pattern: ^(?:(?:\d\d[2468][048]|\d\d[13579][26]|\d\d0[48]|[02468][048]00|[13579][26]00)-02-29|\d{4}-(?:(?:0[13578]|1[02])-(?:0[1-9]|[12]\d|3[01])|(?:0[469]|11)-(?:0[1-9]|[12]\d|30)|(?:02)-(?:0[1-9]|1\d|2[0-8])))$
+          in: query
+          name: to
+          required: false
+          description: Not included
+        - schema:
+            type: string
+            pattern: ^(day|model|agent|user|tenant)(,(day|model|agent|user|tenant)){0,4}$
+          in: query
+          name: group_by
+          required: false
+          description: Without it, there is one total
+        - schema:
+            type: string
+            pattern: ^\w{1,64}$
+          in: query
+          name: tenant_id
+          required: false
+          description: "Default: all tenants"
+      responses:
+        "200":
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  data:
+                    type: array
+                    items:
+                      $ref: "#/components/schemas/UsageRow"
+                  next_cursor:
+                    type:
+                      - string
+                      - "null"
+                required:
+                  - data
+                  - next_cursor
+                additionalProperties: false
+        4XX:
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Error"
+        5XX:
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Error"
+  /v1/admin/audit:
+    get:
+      summary: List changes to keys, secrets, providers, webhooks and agents
+      tags:
+        - admin
+      parameters:
+        - schema:
+            type: integer
+            minimum: 1
+            maximum: 1000
+          in: query
+          name: limit
+          required: false
+        - schema:
+            type: string
+            pattern: ^[\w-]{1,8192}$
+          in: query
+          name: cursor
+          required: false
+        - schema:
+            type: string
+            pattern: ^\w{1,64}$
+          in: query
+          name: tenant_id
+          required: false
+          description: "Default: all tenants"
+      responses:
+        "200":
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  data:
+                    type: array
+                    items:
+                      $ref: "#/components/schemas/AuditEntry"
+                  next_cursor:
+                    type:
+                      - string
+                      - "null"
+                required:
+                  - data
+                  - next_cursor
+                additionalProperties: false
+        4XX:
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Error"
+        5XX:
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Error"
+  /v1/admin/runs:
+    get:
+      summary: List the runs that have not ended
+      tags:
+        - admin
+      parameters:
+        - schema:
+            type: integer
+            minimum: 1
+            maximum: 1000
+          in: query
+          name: limit
+          required: false
+        - schema:
+            type: string
+            pattern: ^[\w-]{1,8192}$
+          in: query
+          name: cursor
+          required: false
+        - schema:
+            type: string
+            pattern: ^\w{1,64}$
+          in: query
+          name: tenant_id
+          required: false
+          description: "Default: all tenants"
+        - schema:
+            type: string
+            enum:
+              - queued
+              - running
+              - waiting
+          in: query
+          name: status
+          required: false
+      responses:
+        "200":
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  data:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        id:
+                          type: string
+                        session_id:
+                          type: string
+                        status:
+                          type: string
+                          enum:
+                            - queued
+                            - running
+                            - waiting
+                            - completed
+                            - incomplete
+                            - cancelled
+                            - failed
+                        created_at:
+                          type: string
+                          format: date-time
+                          pattern: ^(?:(?:\d\d[2468][048]|\d\d[13579][26]|\d\d0[48]|[02468][048]00|[13579][26]00)-02-29|\d{4}-(?:(?:0[13578]|1[02])-(?:0[1-9]|[12]\d|3[01])|(?:0[469]|11)-(?:0[1-9]|[12]\d|30)|(?:02)-(?:0[1-9]|1\d|2[0-8])))T(?:(?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d(?:\.\d+)?(?:Z))$
+                        started_at:
+                          anyOf:
+                            - type: string
+                              format: date-time
+                              pattern: ^(?:(?:\d\d[2468][048]|\d\d[13579][26]|\d\d0[48]|[02468][048]00|[13579][26]00)-02-29|\d{4}-(?:(?:0[13578]|1[02])-(?:0[1-9]|[12]\d|3[01])|(?:0[469]|11)-(?:0[1-9]|[12]\d|30)|(?:02)-(?:0[1-9]|1\d|2[0-8])))T(?:(?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d(?:\.\d+)?(?:Z))$
+                            - type: "null"
+                        tenant_id:
+                          type: string
+                        agent:
+                          type:
+                            - string
+                            - "null"
+                      required:
+                        - id
+                        - session_id
+                        - status
+                        - created_at
+                        - started_at
+                        - tenant_id
+                        - agent
+                      additionalProperties: false
+                  next_cursor:
+                    type:
+                      - string
+                      - "null"
+                required:
+                  - data
+                  - next_cursor
+                additionalProperties: false
         4XX:
           description: Default Response
           content:
@@ -10913,6 +11717,752 @@ paths:
             application/json:
               schema:
                 $ref: "#/components/schemas/Settings"
+        4XX:
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Error"
+        5XX:
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Error"
+  /v1/sessions/{id}/tokens:
+    post:
+      summary: Make a token for one session, which a browser can hold
+      tags:
+        - end users
+      requestBody:
+        required: false
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                send:
+                  type: boolean
+                  description: It may start and cancel runs, and send client tools' results
+                approve:
+                  type: boolean
+                  description: It may allow and deny calls
+                details:
+                  type: boolean
+                  description: It sees thinking, and server tools' arguments and results
+                ttl_s:
+                  type: integer
+                  minimum: 1
+                  maximum: 2592000
+                  description: Default 3600
+              additionalProperties: false
+      parameters:
+        - schema:
+            type: string
+          in: path
+          name: id
+          required: true
+      responses:
+        "201":
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  token:
+                    type: string
+                  expires_at:
+                    type: string
+                    format: date-time
+                    pattern: ^(?:(?:\d\d[2468][048]|\d\d[13579][26]|\d\d0[48]|[02468][048]00|[13579][26]00)-02-29|\d{4}-(?:(?:0[13578]|1[02])-(?:0[1-9]|[12]\d|3[01])|(?:0[469]|11)-(?:0[1-9]|[12]\d|30)|(?:02)-(?:0[1-9]|1\d|2[0-8])))T(?:(?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d(?:\.\d+)?(?:Z))$
+                required:
+                  - token
+                  - expires_at
+                additionalProperties: false
+        4XX:
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Error"
+        5XX:
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Error"
+  /v1/users/{user}:
+    delete:
+      summary: Erase an end user's sessions, memories, secrets and schedules
+      tags:
+        - end users
+      parameters:
+        - schema:
+            type: string
+            minLength: 1
+            maxLength: 256
+          in: path
+          name: user
+          required: true
+          description: The end user whom the session is for
+      responses:
+        "204":
+          description: Done
+        4XX:
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Error"
+        5XX:
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Error"
+  /v1/webhooks:
+    post:
+      summary: Have events sent to a URL
+      tags:
+        - webhooks
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                url:
+                  type: string
+                  maxLength: 4096
+                  format: uri
+                events:
+                  default:
+                    - agent_end
+                    - action_required
+                  minItems: 1
+                  maxItems: 100
+                  type: array
+                  items:
+                    type: string
+                    enum:
+                      - session_created
+                      - session_updated
+                      - session_forked
+                      - session_rewound
+                      - input_received
+                      - input_accepted
+                      - agent_start
+                      - agent_end
+                      - turn_start
+                      - turn_end
+                      - message_start
+                      - message_end
+                      - message_discarded
+                      - tool_execution_start
+                      - tool_execution_end
+                      - action_required
+                      - action_resolved
+                      - hook_result
+                      - network_request
+                      - setup_finished
+                      - retry_scheduled
+                      - run_recovered
+                      - cancel_requested
+                      - context_updated
+                      - compaction_requested
+                      - compaction_finished
+                      - context_compacted
+                      - files_attached
+                      - model_called
+                      - output_rejected
+                      - session_delegated
+                      - subagent_start
+                      - subagent_end
+                      - subagent_reported
+                      - team_selected
+                      - node_start
+                      - node_end
+                      - todos_updated
+                      - warning
+                      - workspace_changed
+              required:
+                - url
+              additionalProperties: false
+      parameters:
+        - schema:
+            type: string
+            minLength: 1
+            maxLength: 255
+          in: header
+          name: idempotency-key
+          required: false
+          description: For a day, the same key and body give the same object
+      responses:
+        "201":
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  id:
+                    type: string
+                  url:
+                    type: string
+                  events:
+                    type: array
+                    items:
+                      type: string
+                  created_at:
+                    type: string
+                    format: date-time
+                    pattern: ^(?:(?:\d\d[2468][048]|\d\d[13579][26]|\d\d0[48]|[02468][048]00|[13579][26]00)-02-29|\d{4}-(?:(?:0[13578]|1[02])-(?:0[1-9]|[12]\d|3[01])|(?:0[469]|11)-(?:0[1-9]|[12]\d|30)|(?:02)-(?:0[1-9]|1\d|2[0-8])))T(?:(?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d(?:\.\d+)?(?:Z))$
+                  secret:
+                    type: string
+                    description: Shown once
+                required:
+                  - id
+                  - url
+                  - events
+                  - created_at
+                  - secret
+                additionalProperties: false
+        4XX:
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Error"
+        5XX:
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Error"
+    get:
+      summary: List webhooks
+      tags:
+        - webhooks
+      parameters:
+        - schema:
+            type: integer
+            minimum: 1
+            maximum: 1000
+          in: query
+          name: limit
+          required: false
+        - schema:
+            type: string
+            pattern: ^[\w-]{1,8192}$
+          in: query
+          name: cursor
+          required: false
+      responses:
+        "200":
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  data:
+                    type: array
+                    items:
+                      $ref: "#/components/schemas/Webhook"
+                  next_cursor:
+                    type:
+                      - string
+                      - "null"
+                required:
+                  - data
+                  - next_cursor
+                additionalProperties: false
+        4XX:
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Error"
+        5XX:
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Error"
+  /v1/webhooks/{id}/deliveries:
+    get:
+      summary: List a webhook's deliveries of the last week
+      tags:
+        - webhooks
+      parameters:
+        - schema:
+            type: integer
+            minimum: 1
+            maximum: 1000
+          in: query
+          name: limit
+          required: false
+        - schema:
+            type: string
+            pattern: ^[\w-]{1,8192}$
+          in: query
+          name: cursor
+          required: false
+        - schema:
+            type: string
+          in: path
+          name: id
+          required: true
+      responses:
+        "200":
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  data:
+                    type: array
+                    items:
+                      $ref: "#/components/schemas/Delivery"
+                  next_cursor:
+                    type:
+                      - string
+                      - "null"
+                required:
+                  - data
+                  - next_cursor
+                additionalProperties: false
+        4XX:
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Error"
+        5XX:
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Error"
+  /v1/webhooks/{id}:
+    delete:
+      summary: Delete a webhook
+      tags:
+        - webhooks
+      parameters:
+        - schema:
+            type: string
+          in: path
+          name: id
+          required: true
+      responses:
+        "204":
+          description: Done
+        4XX:
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Error"
+        5XX:
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Error"
+  /v1/schedules:
+    post:
+      summary: Start runs at set times
+      tags:
+        - schedules
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                cron:
+                  type: string
+                  minLength: 1
+                  maxLength: 200
+                  description: Five fields, or six with seconds first
+                timezone:
+                  description: An IANA name. Default UTC
+                  type: string
+                  minLength: 1
+                  maxLength: 100
+                input:
+                  anyOf:
+                    - type: string
+                      minLength: 1
+                    - minItems: 1
+                      maxItems: 100
+                      type: array
+                      items:
+                        oneOf:
+                          - type: object
+                            properties:
+                              type:
+                                type: string
+                                enum:
+                                  - text
+                              text:
+                                type: string
+                            required:
+                              - type
+                              - text
+                            additionalProperties: false
+                          - type: object
+                            properties:
+                              type:
+                                type: string
+                                enum:
+                                  - image
+                              media_type:
+                                type: string
+                                enum:
+                                  - image/png
+                                  - image/jpeg
+                                  - image/gif
+                                  - image/webp
+                              data:
+                                type: string
+                                pattern: ^[A-Za-z0-9+/_\r\n-]*={0,2}\s*$
+                            required:
+                              - type
+                              - media_type
+                              - data
+                            additionalProperties: false
+                          - type: object
+                            properties:
+                              type:
+                                type: string
+                                enum:
+                                  - file
+                              path:
+                                type: string
+                              data:
+                                type: string
+                                pattern: ^[A-Za-z0-9+/_\r\n-]*={0,2}\s*$
+                            required:
+                              - type
+                              - path
+                              - data
+                            additionalProperties: false
+                agent:
+                  description: Each run gets a new session of this agent
+                  type: string
+                  pattern: ^[\w.-]{1,64}$
+                session:
+                  description: Each run is in this session
+                  type: string
+                  pattern: ^\w{1,64}$
+                user:
+                  description: Of the new sessions
+                  type: string
+                  minLength: 1
+                  maxLength: 256
+                paused:
+                  type: boolean
+              required:
+                - cron
+                - input
+              additionalProperties: false
+      parameters:
+        - schema:
+            type: string
+            minLength: 1
+            maxLength: 255
+          in: header
+          name: idempotency-key
+          required: false
+          description: For a day, the same key and body give the same object
+      responses:
+        "201":
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Schedule"
+        4XX:
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Error"
+        5XX:
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Error"
+    get:
+      summary: List schedules
+      tags:
+        - schedules
+      parameters:
+        - schema:
+            type: integer
+            minimum: 1
+            maximum: 1000
+          in: query
+          name: limit
+          required: false
+        - schema:
+            type: string
+            pattern: ^[\w-]{1,8192}$
+          in: query
+          name: cursor
+          required: false
+      responses:
+        "200":
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  data:
+                    type: array
+                    items:
+                      $ref: "#/components/schemas/Schedule"
+                  next_cursor:
+                    type:
+                      - string
+                      - "null"
+                required:
+                  - data
+                  - next_cursor
+                additionalProperties: false
+        4XX:
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Error"
+        5XX:
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Error"
+  /v1/schedules/{id}:
+    get:
+      summary: Get a schedule
+      tags:
+        - schedules
+      parameters:
+        - schema:
+            type: string
+          in: path
+          name: id
+          required: true
+      responses:
+        "200":
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Schedule"
+        4XX:
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Error"
+        5XX:
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Error"
+    patch:
+      summary: Change a schedule by JSON Merge Patch
+      tags:
+        - schedules
+      requestBody:
+        required: false
+        content:
+          application/json:
+            schema:
+              type: object
+              propertyNames:
+                type: string
+              additionalProperties: {}
+      parameters:
+        - schema:
+            type: string
+          in: path
+          name: id
+          required: true
+      responses:
+        "200":
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Schedule"
+        4XX:
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Error"
+        5XX:
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Error"
+    delete:
+      summary: Delete a schedule
+      tags:
+        - schedules
+      parameters:
+        - schema:
+            type: string
+          in: path
+          name: id
+          required: true
+      responses:
+        "204":
+          description: Done
+        4XX:
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Error"
+        5XX:
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Error"
+  /v1/usage:
+    get:
+      summary: Total the usage ledger
+      tags:
+        - reports
+      parameters:
+        - schema:
+            type: integer
+            minimum: 1
+            maximum: 1000
+          in: query
+          name: limit
+          required: false
+        - schema:
+            type: string
+            pattern: ^[\w-]{1,8192}$
+          in: query
+          name: cursor
+          required: false
+        - schema:
+            anyOf:
+              - type: string
+                format: date-time
+                pattern: ^(?:(?:\d\d[2468][048]|\d\d[13579][26]|\d\d0[48]|[02468][048]00|[13579][26]00)-02-29|\d{4}-(?:(?:0[13578]|1[02])-(?:0[1-9]|[12]\d|3[01])|(?:0[469]|11)-(?:0[1-9]|[12]\d|30)|(?:02)-(?:0[1-9]|1\d|2[0-8])))T(?:(?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d(?:\.\d+)?(?:Z|([+-](?:[01]\d|2[0-3]):[0-5]\d)))$
+              - type: string
+                format: date
+                pattern: ^(?:(?:\d\d[2468][048]|\d\d[13579][26]|\d\d0[48]|[02468][048]00|[13579][26]00)-02-29|\d{4}-(?:(?:0[13578]|1[02])-(?:0[1-9]|[12]\d|3[01])|(?:0[469]|11)-(?:0[1-9]|[12]\d|30)|(?:02)-(?:0[1-9]|1\d|2[0-8])))$
+          in: query
+          name: from
+          required: false
+        - schema:
+            anyOf:
+              - type: string
+                format: date-time
+                pattern: ^(?:(?:\d\d[2468][048]|\d\d[13579][26]|\d\d0[48]|[02468][048]00|[13579][26]00)-02-29|\d{4}-(?:(?:0[13578]|1[02])-(?:0[1-9]|[12]\d|3[01])|(?:0[469]|11)-(?:0[1-9]|[12]\d|30)|(?:02)-(?:0[1-9]|1\d|2[0-8])))T(?:(?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d(?:\.\d+)?(?:Z|([+-](?:[01]\d|2[0-3]):[0-5]\d)))$
+              - type: string
+                format: date
+                pattern: ^(?:(?:\d\d[2468][048]|\d\d[13579][26]|\d\d0[48]|[02468][048]00|[13579][26]00)-02-29|\d{4}-(?:(?:0[13578]|1[02])-(?:0[1-9]|[12]\d|3[01])|(?:0[469]|11)-(?:0[1-9]|[12]\d|30)|(?:02)-(?:0[1-9]|1\d|2[0-8])))$
+          in: query
+          name: to
+          required: false
+          description: Not included
+        - schema:
+            type: string
+            pattern: ^(day|model|agent|user|tenant)(,(day|model|agent|user|tenant)){0,4}$
+          in: query
+          name: group_by
+          required: false
+          description: Without it, there is one total
+      responses:
+        "200":
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  data:
+                    type: array
+                    items:
+                      $ref: "#/components/schemas/UsageRow"
+                  next_cursor:
+                    type:
+                      - string
+                      - "null"
+                required:
+                  - data
+                  - next_cursor
+                additionalProperties: false
+        4XX:
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Error"
+        5XX:
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Error"
+  /v1/audit:
+    get:
+      summary: List changes to keys, secrets, providers, webhooks and agents
+      tags:
+        - reports
+      parameters:
+        - schema:
+            type: integer
+            minimum: 1
+            maximum: 1000
+          in: query
+          name: limit
+          required: false
+        - schema:
+            type: string
+            pattern: ^[\w-]{1,8192}$
+          in: query
+          name: cursor
+          required: false
+      responses:
+        "200":
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  data:
+                    type: array
+                    items:
+                      $ref: "#/components/schemas/AuditEntry"
+                  next_cursor:
+                    type:
+                      - string
+                      - "null"
+                required:
+                  - data
+                  - next_cursor
+                additionalProperties: false
         4XX:
           description: Default Response
           content:

@@ -23,6 +23,7 @@ begin
       update runs set
         status = case c.op when 'start' then 'running' else coalesce(c.status, status) end,
         cancelling = cancelling or c.op = 'cancel',
+        admitted = admitted or (c.op = 'start' and (select parent_id is null from sessions x where x.id = session)),
         started_at = case c.op when 'start' then c.at else started_at end,
         ended_at = case c.op when 'end' then c.at else ended_at end,
         end_seq = case c.op when 'end' then base + c.n else end_seq end
@@ -41,6 +42,7 @@ declare
   w record;
   s record;
   ids text[] := '{}';
+  owners text[] := '{}';
   bases int[] := '{}';
   times timestamptz[] := '{}';
 begin
@@ -76,10 +78,10 @@ begin
       end if;
       if w.charges is not null then
         insert into usage (at, tenant_id, session_id, agent, "user", lineage, run_id, model,
-          input_tokens, output_tokens, cached_input_tokens, cache_write_tokens, cost_usd)
+          input_tokens, output_tokens, cached_input_tokens, cache_write_tokens, cost_usd, tool_ms)
         select w.at, w.tenant, w.session, s.agent_name, s."user", s.lineage, c.* from jsonb_to_recordset(w.charges) as c (
           run_id text, model text, input_tokens bigint, output_tokens bigint, cached_input_tokens bigint,
-          cache_write_tokens bigint, cost_usd numeric);
+          cache_write_tokens bigint, cost_usd numeric, tool_ms bigint);
       end if;
       if w.blobs is not null then
         insert into session_blobs (session_id, blob_id, tenant_id, seq)
@@ -89,17 +91,25 @@ begin
     end if;
 
     ids := ids || w.session;
+    owners := owners || w.tenant;
     bases := bases || case when outcome = 'ok' then s.last_seq end;
     times := times || w.at;
     return next;
   end loop;
 
   -- A line is: the write's number, the event's number in it, type, run, whether it is a delta, data.
-  insert into events (session_id, seq, at, version, type, run_id, delta, data)
-  select ids[f[1]::int], bases[f[1]::int] + f[2]::int, times[f[1]::int], event_version,
-    f[3], nullif(f[4], ''), f[5]::boolean, f[6]
-  from (select string_to_array(line, E'\t') as f from string_to_table(lines, E'\n') line offset 0) parsed
-  where bases[f[1]::int] is not null;
+  with appended as (
+    insert into events (session_id, seq, at, version, type, run_id, delta, data)
+    select ids[f[1]::int], bases[f[1]::int] + f[2]::int, times[f[1]::int], event_version,
+      f[3], nullif(f[4], ''), f[5]::boolean, f[6]
+    from (select string_to_array(line, E'\t') as f from string_to_table(lines, E'\n') line offset 0) parsed
+    where bases[f[1]::int] is not null
+    returning session_id, seq, type, delta)
+  insert into deliveries (id, webhook_id, session_id, seq, type, next_at)
+  select 'dlv_' || to_hex((extract(epoch from clock_timestamp()) * 1e6)::bigint) || left(md5(random()::text), 13),
+    h.id, a.session_id, a.seq, a.type, date_trunc('milliseconds', now())
+  from appended a join webhooks h on h.tenant_id = owners[array_position(ids, a.session_id)] and a.type = any (h.events)
+  where not a.delta;
 end $$;
 
 -- Blobs are compressed already.
@@ -108,3 +118,5 @@ alter table blobs alter column data set storage external;
 alter table memories alter column sketch set storage main, alter column embedding set storage external;
 -- Each append rewrites its session's row. Room on the page lets that happen in place.
 alter table sessions set (fillfactor = 70);
+-- Losing these in a crash only forgives a minute of requests.
+alter table paces set unlogged;

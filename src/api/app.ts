@@ -5,6 +5,8 @@ import { serializerCompiler } from 'fastify-type-provider-zod';
 import { z } from 'zod';
 import { newId } from '../lib/ids.js';
 import type { Log } from '../lib/log.js';
+import type { Metrics } from '../lib/metrics.js';
+import type { Tracing } from '../lib/tracing.js';
 import type { Platform } from '../platform/platform.js';
 import { ApiError, ErrorBody, faultOf } from '../protocol/errors.js';
 import { LIMITS } from '../protocol/limits.js';
@@ -20,20 +22,28 @@ import { eventRoutes } from './routes/events.js';
 import { fileRoutes } from './routes/files.js';
 import { type Health, healthRoutes } from './routes/health.js';
 import { memoryRoutes } from './routes/memories.js';
+import { metricsRoute } from './routes/metrics.js';
 import { modelRoutes } from './routes/models.js';
+import { adminReportRoutes, reportRoutes } from './routes/reports.js';
 import { runRoutes } from './routes/runs.js';
+import { scheduleRoutes } from './routes/schedules.js';
 import { secretRoutes } from './routes/secrets.js';
 import { sessionRoutes } from './routes/sessions.js';
 import { settingsRoutes } from './routes/settings.js';
 import { skillRoutes } from './routes/skills.js';
 import { transferRoutes } from './routes/transfers.js';
+import { userRoutes } from './routes/users.js';
+import { webhookRoutes } from './routes/webhooks.js';
+import { traceRequest } from './tracing.js';
 import type { App, Routes } from './types.js';
 
 export interface AppOptions {
   log: Log;
   health: Health;
-  /** Without it, as on a worker, only health is served. */
-  api?: { platform: Platform; adminKey: string; stallMs?: number };
+  metrics: Metrics;
+  adminKey: string;
+  /** Without it, as on a worker, only health and metrics are served. */
+  api?: { platform: Platform; tracing?: Tracing; stallMs?: number };
 }
 
 const TENANT_ROUTES: Routes[] = [
@@ -49,10 +59,15 @@ const TENANT_ROUTES: Routes[] = [
   skillRoutes,
   memoryRoutes,
   settingsRoutes,
+  userRoutes,
+  webhookRoutes,
+  scheduleRoutes,
+  reportRoutes,
 ];
 
 /** The HTTP server, not yet listening. */
-export async function buildApp({ log, health, api }: AppOptions): Promise<App> {
+export async function buildApp(options: AppOptions): Promise<App> {
+  const { log, health, metrics, adminKey, api } = options;
   const app = Fastify({
     loggerInstance: log,
     logController: new LogController({ disableRequestLogging: true, requestIdLogLabel: 'request' }),
@@ -62,7 +77,7 @@ export async function buildApp({ log, health, api }: AppOptions): Promise<App> {
     exposeHeadRoutes: false,
     return503OnClosing: false,
     frameworkErrors: sendError,
-    routerOptions: { maxParamLength: 1024 },
+    routerOptions: { maxParamLength: 4096 },
   }) as unknown as App;
   app.setErrorHandler(sendError);
   app.setNotFoundHandler((request) => {
@@ -82,17 +97,24 @@ export async function buildApp({ log, health, api }: AppOptions): Promise<App> {
 
   if (api) await serveReference(app);
   healthRoutes(app, health);
-  if (api) await serveApi(app, api);
+  metricsRoute(app, metrics, adminKey);
+  if (api) await serveApi(app, options, api);
   return app;
 }
 
-async function serveApi(app: App, { platform, adminKey, stallMs }: NonNullable<AppOptions['api']>): Promise<void> {
+async function serveApi(
+  app: App,
+  { adminKey, metrics }: AppOptions,
+  { platform, tracing, stallMs }: NonNullable<AppOptions['api']>,
+): Promise<void> {
   const live = new LiveRequests(stallMs);
+  metrics.gauge('open_streams', 'Streams and waits that are open', () => live.size);
   const guard = guards(platform, adminKey);
   const methods = ['GET', 'POST', 'PUT', 'PATCH', 'DELETE'];
   await app.register(cors, { origin: '*', methods, exposedHeaders: ['x-request-id', 'retry-after'], maxAge: 86_400 });
   await app.register(fastifySSE, { heartbeatInterval: 15_000 });
   app.decorateRequest('caller');
+  app.decorateRequest('isStillAllowed');
   app.addHook('preClose', async () => live.close());
 
   const group = (check: (request: FastifyRequest) => Promise<void>, all: Routes[]) => async (scope: App) => {
@@ -102,14 +124,16 @@ async function serveApi(app: App, { platform, adminKey, stallMs }: NonNullable<A
     });
     scope.addHook('onRequest', async (request, reply) => {
       reply.header('x-request-id', request.id).header('x-content-type-options', 'nosniff');
+      const traceparent = tracing && traceRequest(tracing, request, reply);
       await check(request);
+      if (request.caller) request.caller.traceparent = traceparent;
       // The database cannot be asked for an id with a NUL, and nothing has one.
-      const { '*': _, ...ids } = request.params as Record<string, string>;
+      const { '*': _, user: _user, ...ids } = request.params as Record<string, string>;
       if (Object.values(ids).some((id) => id.includes('\0')))
         throw new ApiError('not_found', 'There is nothing with that id.');
     });
     for (const routes of all) routes(scope, platform, live);
   };
-  await app.register(group(guard.admin, [adminRoutes]) as never, { prefix: '/v1/admin' });
+  await app.register(group(guard.admin, [adminRoutes, adminReportRoutes]) as never, { prefix: '/v1/admin' });
   await app.register(group(guard.tenant, TENANT_ROUTES) as never, { prefix: '/v1' });
 }

@@ -5,15 +5,21 @@ import { isOutage } from '../store/database.js';
 
 /** The one place where anything that is thrown becomes the contract's error. */
 export function sendError(error: unknown, request: FastifyRequest, reply: FastifyReply): void {
-  const { code, message, param } = apiErrorOf(error);
-  if (code === 'internal') request.log.error({ err: error, route: request.routeOptions.url }, 'a request failed');
-  if (code === 'unavailable') reply.header('retry-after', 1);
+  const { code, message, param, retryAfterS } = apiErrorOf(error);
+  if (code === 'internal') request.log.error({ err: error, ...placeOf(request) }, 'a request failed');
+  if (code === 'unavailable' || retryAfterS) reply.header('retry-after', retryAfterS ?? 1);
   if (code === 'unauthorized') reply.header('www-authenticate', 'Bearer');
   reply.removeHeader('content-length').removeHeader('content-disposition');
   reply
     .code(STATUS_OF[code])
     .type('application/json')
     .send(JSON.stringify({ error: { code, message, param, request_id: request.id } }));
+}
+
+/** What a log line says of a request. Never its URL, which may hold a token. */
+export function placeOf({ routeOptions: { url }, caller, params }: FastifyRequest): object {
+  const { id, run } = (params ?? {}) as { id?: string; run?: string };
+  return { route: url, tenant: caller?.tenant, session: url?.startsWith('/v1/sessions/') ? id : undefined, run };
 }
 
 function apiErrorOf(error: unknown): ApiError {

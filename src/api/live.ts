@@ -2,44 +2,83 @@ import { once } from 'node:events';
 import type { ServerResponse } from 'node:http';
 import type { FastifyReply } from 'fastify';
 import { within } from '../lib/time.js';
+import type { Caller } from '../platform/caller.js';
+import type { Screen } from '../platform/screen.js';
 import type { EventStream } from '../platform/streams.js';
+import { ApiError } from '../protocol/errors.js';
 import { isOutage } from '../store/database.js';
 import { jsonOf } from '../store/stored-event.js';
+import { placeOf } from './errors.js';
+
+const DEFAULT_OPEN_STREAMS = 20_000;
+/** A stream sends nothing more this long after its key has gone from the cache. */
+const RECHECK_MS = 2000;
 
 /** Requests that stay open: streams and waits. They end when their client leaves or the server closes. */
 export class LiveRequests {
   private readonly open = new Set<AbortController>();
+  private readonly counts = new Map<string, number>();
   private closed = false;
 
   /** A reader that takes nothing for `stallMs` is dropped. It can resume. */
   constructor(private readonly stallMs: number = 30_000) {}
 
-  signalFor({ raw }: FastifyReply): AbortSignal {
+  get size(): number {
+    return this.open.size;
+  }
+
+  /** Refuses a tenant's request if too many of its kind are open. Call it before anything is changed. */
+  admit({ tenant, limits }: Caller): void {
+    const most = limits?.open_streams ?? DEFAULT_OPEN_STREAMS;
+    if ((this.counts.get(tenant) ?? 0) < most) return;
+    throw new ApiError(
+      'rate_limited',
+      `This tenant has ${most} open streams and waits, which is its limit. Close some.`,
+      null,
+      1,
+    );
+  }
+
+  signalFor({ raw, request }: FastifyReply): AbortSignal {
     const controller = new AbortController();
     if (this.closed || raw.destroyed) return AbortSignal.abort();
+    const count = (change: number): void => {
+      const { tenant } = request.caller;
+      const now = (this.counts.get(tenant) ?? 0) + change;
+      if (now > 0) this.counts.set(tenant, now);
+      else this.counts.delete(tenant);
+    };
     this.open.add(controller);
+    count(1);
     raw.once('close', () => {
       this.open.delete(controller);
+      count(-1);
       controller.abort(null);
     });
     return controller.signal;
   }
 
   /** Sends events as SSE. Without a stream, because its run has ended, the answer is 204, at which an EventSource stops. */
-  async send(reply: FastifyReply, stream: EventStream | undefined): Promise<void> {
+  async send(reply: FastifyReply, stream: EventStream | undefined, screen?: Screen): Promise<void> {
     if (!stream) return void (await reply.code(204).send());
-    const { raw, sse } = reply;
+    const { raw, sse, request } = reply;
+    let checkedAt = Date.now();
     const signal = this.signalFor(reply);
     reply.header('cache-control', 'no-cache, no-transform').hijack();
     sse.sendHeaders(200);
     raw.flushHeaders();
     try {
-      for await (const events of stream(signal)) {
+      for await (const batch of stream(signal)) {
+        if (Date.now() - checkedAt > RECHECK_MS) {
+          if (!(await request.isStillAllowed())) return;
+          checkedAt = Date.now();
+        }
+        const events = screen?.stored(batch) ?? batch;
         const frames = events.map((event) => `id: ${event.seq}\nevent: ${event.type}\ndata: ${jsonOf(event)}\n\n`);
         if (!raw.write(frames.join('')) && !(await this.drained(raw, signal))) return void raw.destroy();
       }
     } catch (error) {
-      if (!isOutage(error)) reply.log.error({ err: error }, 'a stream failed');
+      if (!isOutage(error)) reply.log.error({ err: error, ...placeOf(request) }, 'a stream failed');
     }
   }
 

@@ -22,7 +22,11 @@ export async function serveReference(app: App): Promise<void> {
       },
       components: {
         securitySchemes: {
-          key: { type: 'http', scheme: 'bearer', description: "A tenant's key; for /v1/admin, the admin key" },
+          key: {
+            type: 'http',
+            scheme: 'bearer',
+            description: "A tenant's key or a session token; for /v1/admin and /metrics, the admin key",
+          },
         },
       },
       security: [{ key: [] }],

@@ -7,8 +7,8 @@ import type {
 import type { ZodTypeProvider } from 'fastify-type-provider-zod';
 import { z } from 'zod';
 import type { Log } from '../lib/log.js';
+import type { Caller } from '../platform/caller.js';
 import type { Platform } from '../platform/platform.js';
-import type { Caller } from '../platform/runs.js';
 import { Cursor } from '../protocol/common.js';
 import type { LiveRequests } from './live.js';
 
@@ -26,12 +26,18 @@ declare module 'fastify' {
   interface FastifyRequest {
     /** Set on every route that takes a tenant's key. */
     caller: Caller;
+    /** For a request that stays open. */
+    isStillAllowed(): Promise<boolean>;
   }
   interface FastifyContextConfig {
     /** The media type of a body that the handler reads as a stream. */
     rawBody?: string;
+    /** What a session token needs for this route. For `answer`, the handler decides. */
+    token?: 'read' | 'send' | 'answer';
   }
 }
+
+export const FOR_TOKENS = { token: 'read' } as const;
 
 export const ById = z.object({ id: z.string() });
 export const ByName = z.object({ name: z.string() });

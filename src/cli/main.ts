@@ -21,6 +21,24 @@ program
   .addHelpText('after', '\nExample:\n  REPRISE_SECRET_KEY=$new REPRISE_SECRET_KEY_PREVIOUS=$old reprise rekey')
   .action(async () => (await import('./secret-key.js')).rekey());
 
+program
+  .command('doctor')
+  .description("Check the database, queue, sandbox and each provider with the server's settings, and say what to do")
+  .addHelpText('after', '\nExample:\n  reprise doctor')
+  .action(async () => (await import('./doctor.js')).doctor());
+
+program
+  .command('backup <file>')
+  .description('Save the built-in database and the keys, whether or not the server is running')
+  .addHelpText('after', '\nExample:\n  reprise backup reprise-$(date +%F).gz')
+  .action(async (file: string) => (await import('./backup.js')).backup(file));
+
+program
+  .command('restore <file>')
+  .description('Make a data folder from a backup')
+  .addHelpText('after', '\nExample:\n  REPRISE_DATA_DIR=/srv/reprise reprise restore reprise-2030-01-31.gz')
+  .action(async (file: string) => (await import('./backup.js')).restore(file));
+
 try {
   await program.parseAsync();
 } catch (error) {

@@ -8,7 +8,6 @@ import { modelsFromEnv } from '../models/from-env.js';
 import { isOutage } from '../store/database.js';
 import { migrate } from '../store/migrate.js';
 import { OwnServer } from '../store/own-server/server.js';
-import { Store } from '../store/store.js';
 import { DataFolder } from './data-folder.js';
 import type { Settings } from './settings.js';
 
@@ -40,28 +39,23 @@ export function startOwnDatabase(folder: DataFolder, log: Log): Promise<OwnServe
 }
 
 /** For a command that works on the database, whether or not a server runs beside it. */
-export async function withStore<T>(
+export async function withDatabase<T>(
   settings: Settings,
-  work: (store: Store, folder: DataFolder) => Promise<T>,
+  work: (url: string, folder: DataFolder) => Promise<T>,
 ): Promise<T> {
   const folder = new DataFolder(settings.dataDir);
-  const builtIn = folder.path('postgres');
-  if (!settings.DATABASE_URL && !existsSync(builtIn))
+  if (settings.DATABASE_URL) return work(settings.DATABASE_URL, folder);
+  if (!existsSync(folder.path('postgres')))
     throw new SetupError(
       `There is no database in ${folder.root}. Set DATABASE_URL or REPRISE_DATA_DIR as the server has them.`,
     );
-  const running =
-    settings.DATABASE_URL ?? OwnServer.urlIfRunning({ folder: builtIn, password: folder.secret('database-password') });
-  const own = running ? undefined : await startOwnDatabase(folder, createLog('silent'));
-  const url = running ?? own?.url ?? '';
-  const store = new Store({ url, leaseMs: 60_000, onCommit() {} });
-  try {
-    await migrateWhenUp(url);
-    return await work(store, folder);
-  } finally {
-    await store.close();
-    await own?.stop();
-  }
+  const running = OwnServer.urlIfRunning({
+    folder: folder.path('postgres'),
+    password: folder.secret('database-password'),
+  });
+  if (running) return work(running, folder);
+  const own = await startOwnDatabase(folder, createLog('silent'));
+  return work(own.url, folder).finally(() => own.stop());
 }
 
 /** Waits a little for a database that is starting beside us. */

@@ -1,12 +1,12 @@
 import { Sealer } from '../lib/crypto.js';
 import { SetupError } from '../lib/errors.js';
-import type { Store } from '../store/store.js';
+import { Store } from '../store/store.js';
 import type { DataFolder } from './data-folder.js';
-import { withStore } from './prepare.js';
+import { migrateWhenUp, withDatabase } from './prepare.js';
 import { readSettings, type Settings } from './settings.js';
 
 /** The ids of all keys that stored values may be sealed with. */
-const KEYS_IN_USE = 'secret_key_ids';
+export const KEYS_IN_USE = 'secret_key_ids';
 
 /** A sealer that opens all that the database holds. Without one, the process must not start. */
 export async function openSealer(store: Store, settings: Settings, folder: DataFolder): Promise<Sealer> {
@@ -28,12 +28,18 @@ export async function openSealer(store: Store, settings: Settings, folder: DataF
 
 export async function rekey(): Promise<void> {
   const settings = readSettings(process.env, 'all');
-  await withStore(settings, async (store, folder) => {
-    const sealer = await openSealer(store, settings, folder);
-    const count = await store.reseal(sealer);
-    await store.installation.set(KEYS_IN_USE, sealer.keyId);
-    console.log(
-      `Sealed ${count} values anew. All now open with REPRISE_SECRET_KEY, so REPRISE_SECRET_KEY_PREVIOUS can go.`,
-    );
+  await withDatabase(settings, async (url, folder) => {
+    await migrateWhenUp(url);
+    const store = new Store({ url, leaseMs: 60_000, onCommit() {} });
+    try {
+      const sealer = await openSealer(store, settings, folder);
+      const count = await store.reseal(sealer);
+      await store.installation.set(KEYS_IN_USE, sealer.keyId);
+      console.log(
+        `Sealed ${count} values anew. All now open with REPRISE_SECRET_KEY, so REPRISE_SECRET_KEY_PREVIOUS can go.`,
+      );
+    } finally {
+      await store.close();
+    }
   });
 }

@@ -25,7 +25,7 @@ export async function welcome({ url, folder, platform, health }: Service, settin
   // The key itself is printed only once, so that it is not in every start's log.
   const keyWord = isFirst
     ? key
-    : (await platform.tenants.findKey(key))
+    : (await platform.keys.find(key))
       ? `$(cat ${shellQuote(folder.path('api-key'))})`
       : '$REPRISE_API_KEY';
   const auth = `-H "Authorization: Bearer ${keyWord}"`;

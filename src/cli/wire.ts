@@ -6,9 +6,12 @@ import { Egress } from '../egress/egress.js';
 import { SandboxProxy } from '../egress/proxy.js';
 import { newId } from '../lib/ids.js';
 import { createLog, type Log, occasionally } from '../lib/log.js';
+import { Metrics } from '../lib/metrics.js';
 import { within } from '../lib/time.js';
+import { openTracing } from '../lib/tracing.js';
 import { createPlatform, type Platform } from '../platform/platform.js';
 import { startUpkeep } from '../platform/upkeep.js';
+import { startCourier } from '../platform/webhooks/courier.js';
 import { DELETED, Hints } from '../queue/hints.js';
 import { Jobs } from '../queue/jobs.js';
 import { chooseDriver } from '../sandbox/choose.js';
@@ -64,6 +67,9 @@ async function assemble(
   const { role, REPRISE_LEASE_MS: leaseMs, REDIS_URL: redisUrl } = settings;
   const folder = new DataFolder(settings.dataDir);
   const models = await loadModels(settings, folder, say);
+  const metrics = new Metrics();
+  const tracing = await openTracing(settings.env);
+  if (tracing) onStop(() => within(CLOSE_PATIENCE_MS, tracing.close()));
   const bucket = settings.s3 && new Bucket(settings.s3);
   await bucket?.check();
 
@@ -85,7 +91,16 @@ async function assemble(
     hints.send(commit.session, commit.lastSeq);
   };
 
-  const store = new Store({ url: databaseUrl, leaseMs, bucket, onCommit: announce });
+  const store = new Store({
+    url: databaseUrl,
+    leaseMs,
+    bucket,
+    onCommit: announce,
+    onAppended: (seconds) => metrics.append.observe(seconds),
+  });
+  metrics.gauge('queue_depth', 'Sessions that have work and no worker, in the whole installation', () =>
+    store.leases.backlog(),
+  );
   onStop(() => within(CLOSE_PATIENCE_MS, store.close()));
   const sealer = await openSealer(store, settings, folder);
   const queue = { databaseUrl, redisUrl, name: await store.installation.settle('name', newId('reprise')) };
@@ -101,7 +116,7 @@ async function assemble(
   const egress = new Egress(settings.REPRISE_ALLOW_PRIVATE);
   const { capabilities, close: closeCapabilities } = openCapabilities(store, egress);
   onStop(closeCapabilities);
-  const platform = createPlatform({
+  const platformParts = {
     store,
     feed,
     models,
@@ -111,7 +126,10 @@ async function assemble(
     spool: folder.path('spool'),
     wake,
     deleted,
-  });
+  };
+  const platform = createPlatform(platformParts);
+  const courier = startCourier(platformParts, metrics, occasionally(log, 'webhooks cannot be sent'));
+  onStop(() => within(CLOSE_PATIENCE_MS, courier.stop()));
   const upkeep = startUpkeep(store, platform, settings.REPRISE_DELTA_DAYS, log);
   onStop(() => upkeep.stop());
 
@@ -124,15 +142,18 @@ async function assemble(
     const sandbox = workspaces?.kind ?? { driver: 'none', limits: 'none' };
     return { ready: up && !stopping, database: up ? 'ok' : 'unreachable', queue: jobs.status, sandbox };
   };
-  const api =
-    role === 'worker'
-      ? undefined
-      : { platform, adminKey: settings.REPRISE_ADMIN_KEY ?? folder.secret('admin-key', 'ra_') };
-  const { url, close } = await listen(await buildApp({ log, health, api }), settings.HOST, settings.PORT);
+  const api = role === 'worker' ? undefined : { platform, tracing };
+  const adminKey = settings.REPRISE_ADMIN_KEY ?? folder.secret('admin-key', 'ra_');
+  const { url, close } = await listen(
+    await buildApp({ log, health, metrics, adminKey, api }),
+    settings.HOST,
+    settings.PORT,
+  );
   onStop(close);
 
   if (workspaces) {
-    const parts = { store, platform, workspaces, log, capabilities, proxy: new SandboxProxy(egress) };
+    metrics.gauge('sandboxes', 'Sandboxes that are warm or in use', () => workspaces.size);
+    const parts = { store, metrics, tracing, platform, workspaces, log, capabilities, proxy: new SandboxProxy(egress) };
     const started = new Worker(parts, { concurrency: settings.REPRISE_CONCURRENCY, wake });
     worker = started;
     jobs.work((session) => started.offer(session));
@@ -144,7 +165,7 @@ async function assemble(
   return { url, folder, store, platform, worker, health };
 }
 
-async function openWorkspaces(
+export async function openWorkspaces(
   settings: Settings,
   folder: DataFolder,
   say: (message: string) => void,

@@ -26,6 +26,7 @@ export type Step =
   | { type: 'record'; events: Draft[] }
   | { type: 'accept_input'; run: RunState; input: PendingInput }
   | { type: 'set_up'; run: RunState; command: string }
+  | { type: 'start_run'; run: RunState }
   | { type: 'compact' }
   | { type: 'select_lead'; run: RunState }
   | { type: 'collect'; run: RunState; child: ChildState }
@@ -45,7 +46,7 @@ export function decide(state: SessionState, now: number): Step {
   const run = state.active;
   if (!run) {
     const [next] = state.queue;
-    if (next) return record(draft('agent_start', next.id, {}));
+    if (next) return { type: 'start_run', run: next };
     return state.context.isCompactionRequested ? { type: 'compact' } : { type: 'rest', until: null };
   }
   if (run.cancelRequested) return end(run, { reason: 'cancelled' });

@@ -15,6 +15,7 @@ import {
   type RunState,
   type SessionState,
 } from './state.js';
+import { timingAt } from './timing.js';
 import { listChanges } from './workspace/changes.js';
 import { type Batch, placeFiles } from './workspace/inputs.js';
 import { PackReader } from './workspace/packs.js';
@@ -43,6 +44,7 @@ export interface Remains {
   /** The deltas of the message that was being streamed. */
   said: DataOf<'message_update'>[];
   files: FileChange[];
+  now?: number;
 }
 
 export interface RemainsSource {
@@ -63,11 +65,22 @@ export async function finishRun(
   const said = message ? await source.deltasOf(message.message_id) : [];
   const files = await listChanges(new PackReader(source.blobs), run.baseline, state.checkpoint, LIMITS.runFiles);
   const placed = await placeFiles(source.blobs, state.checkpoint, run.id, cancelled ? keptInputs(state, run) : []);
-  return { events: [...placed.events, ...endRun(state, run, ending, { said, files })], blobs: placed.blobs };
+  return {
+    events: [
+      ...placed.events,
+      ...endRun(state, run, ending, { said, files, now: ending.forked ? undefined : Date.now() }),
+    ],
+    blobs: placed.blobs,
+  };
 }
 
 /** The events that end a run, active or queued, and close all that it has open. */
-export function endRun(state: SessionState, run: RunState, ending: Ending, { said, files }: Remains): Draft[] {
+export function endRun(
+  state: SessionState,
+  run: RunState,
+  ending: Ending,
+  { said, files, now = run.timedTo }: Remains,
+): Draft[] {
   const events: Draft[] = [];
   const cancelled = ending.reason === 'cancelled';
   let outputText = ending.text ?? run.outputText;
@@ -110,6 +123,7 @@ export function endRun(state: SessionState, run: RunState, ending: Ending, { sai
       usage: run.usage,
       error: ending.error ?? null,
       files,
+      timing: timingAt(state, run, now),
     }),
   );
   const [first] = unread;

@@ -7,6 +7,7 @@ import { applyToFlow } from './fold-flow.js';
 import { applyToTurn } from './fold-turn.js';
 import { NOTICES } from './notices.js';
 import { agentOf, EMPTY, effectOf, NEW_TURN, type RunState, type SessionState } from './state.js';
+import { NO_TIME, timingAt } from './timing.js';
 
 /** The state after a whole log. Total: an event that makes no sense where it stands changes nothing. */
 export function fold(events: readonly Event[]): SessionState {
@@ -96,8 +97,11 @@ function applyToSession(state: SessionState, event: Event): void {
     default: {
       const run = runOf(state, event.run_id);
       if (!run) return;
+      const now = Date.parse(event.at) || run.timedTo;
+      run.timing = timingAt(state, run, now, event.type);
+      run.timedTo = Math.max(now, run.timedTo);
       if (!applyToDelegation(state, run, event) && !applyToFlow(run, event)) applyToRun(state, run, event);
-      if (event.type === 'action_required' || event.type === 'action_resolved') trackWaiting(run, Date.parse(event.at));
+      if (event.type === 'action_required' || event.type === 'action_resolved') trackWaiting(run, now);
     }
   }
 }
@@ -106,9 +110,9 @@ function runOf(state: SessionState, id: string | null): RunState | undefined {
   return state.active?.id === id ? state.active : state.queue.find((run) => run.id === id);
 }
 
-function receive(state: SessionState, { run_id, data }: EventOf<'input_received'>): void {
+function receive(state: SessionState, { run_id, at, data }: EventOf<'input_received'>): void {
   if (!run_id) return;
-  const { input_id, content, when_busy, ...overrides } = data;
+  const { input_id, content, when_busy, traceparent, ...overrides } = data;
   const input = { id: input_id, content };
   const joined = runOf(state, run_id);
   if (joined) {
@@ -130,6 +134,9 @@ function receive(state: SessionState, { run_id, data }: EventOf<'input_received'
     fallbacks: [],
     clockStart: 0,
     waitingSince: null,
+    timing: NO_TIME,
+    timedTo: Date.parse(at),
+    traceparent,
     corrections: 0,
     verdicts: [],
     warnings: [],

@@ -15,7 +15,7 @@ import type {
   ToolSpec,
 } from '../protocol/events.js';
 import type { Attachment, Checkpoint } from '../protocol/files.js';
-import type { RunError, RunOverrides, StopReason } from '../protocol/runs.js';
+import type { RunError, RunOverrides, StopReason, Timing } from '../protocol/runs.js';
 
 /** All that follows from a session's log. Plain data. */
 export interface SessionState {
@@ -93,6 +93,10 @@ export interface RunState {
   /** When it started, moved later by each wait for an answer. */
   clockStart: number;
   waitingSince: number | null;
+  /** Its time so far, up to its event at `timedTo`. */
+  timing: Timing;
+  timedTo: number;
+  traceparent?: string;
   /** How often its output has been asked for again. */
   corrections: number;
   /** What hooks have answered since the last turn began. */

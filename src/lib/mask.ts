@@ -11,6 +11,7 @@ const KEYS: [string[], string][] = [
   [['github_pat_', 'glpat-', 'xoxb-', 'xoxp-', 'AIza'], '[\\w-]{20,}'],
   [['AKIA', 'ASIA'], '[A-Z0-9]{16}\\b'],
   [['rk_', 'ra_'], '[0-9a-f]{48}'],
+  [['rt_v1'], '[\\w-]{40,}'],
 ];
 const PREFIXES = KEYS.flatMap(([prefixes]) => prefixes);
 const PEM = '-----BEGIN ';

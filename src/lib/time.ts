@@ -40,6 +40,19 @@ export function every(ms: number, task: () => Promise<unknown>, onError: (error:
   };
 }
 
+/** Runs a task soon after each request for it, never twice at once. Requests that come meanwhile are one more run. */
+export function coalesced(task: () => Promise<unknown>): () => Promise<unknown> {
+  const turns = new Serial();
+  let next: Promise<unknown> | undefined;
+  return () => {
+    next ??= turns.run(() => {
+      next = undefined;
+      return task();
+    });
+    return next;
+  };
+}
+
 /** Shares the event loop during long synchronous work: `if (pace.due) await pace.rest()`. */
 export class Pace {
   private since = performance.now();

@@ -52,6 +52,15 @@ export class Catalog implements ModelCatalog {
     return this.providers.has(name);
   }
 
+  /** One model of each provider that has any for chat: the default if it is theirs. Undefined where none is named. */
+  samples(): [provider: string, model: ModelClient | undefined][] {
+    const ids = [this.defaultId, ...this.listedIds()];
+    return [...this.providers].flatMap(([name, { config }]) => {
+      const id = ids.find((each) => each.startsWith(`${name}/`));
+      return id || !config.models ? [[name, this.find(id ?? '')]] : [];
+    });
+  }
+
   list(): Model[] {
     return [...new Set([this.defaultId, ...this.listedIds()])].flatMap((id) => this.find(id)?.info ?? []);
   }

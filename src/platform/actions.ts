@@ -3,8 +3,8 @@ import type { Page, PageQuery } from '../protocol/common.js';
 import { ApiError, notFound } from '../protocol/errors.js';
 import { draft } from '../protocol/events.js';
 import type { Tables } from '../store/store.js';
+import type { Caller } from './caller.js';
 import type { PlatformParts } from './parts.js';
-import type { Caller } from './runs.js';
 import type { Secrets } from './secrets.js';
 import { lock, type Sessions } from './sessions.js';
 

@@ -8,6 +8,7 @@ import { ApiError, notFound, parseRequest, refuseIf } from '../protocol/errors.j
 import type { AgentChoice } from '../protocol/sessions.js';
 import { isUniqueViolation } from '../store/database.js';
 import type { Tables } from '../store/store.js';
+import type { Caller } from './caller.js';
 import { createOnce, type Idempotency } from './idempotency.js';
 import type { PlatformParts } from './parts.js';
 import type { Providers } from './providers.js';
@@ -18,12 +19,13 @@ export class Agents {
     private readonly providers: Providers,
   ) {}
 
-  async create(tenant: string, definition: NamedAgent, once?: Idempotency): Promise<Agent> {
+  async create(caller: Caller, definition: NamedAgent, once?: Idempotency): Promise<Agent> {
+    const { tenant } = caller;
     await this.check(tenant, definition);
     const id = newId('agt');
     return this.get(
       tenant,
-      await createOnce(this.parts.store, tenant, once, (tx) => save(tx, tenant, id, 1, definition).then(() => id)),
+      await createOnce(this.parts.store, tenant, once, (tx) => save(tx, caller, id, 1, definition).then(() => id)),
     );
   }
 
@@ -40,16 +42,19 @@ export class Agents {
     return this.parts.store.agents.versions(tenant, id, limit, position(cursor));
   }
 
-  replace(tenant: string, idOrName: string, definition: AgentDefinition): Promise<Agent> {
-    return this.change(tenant, idOrName, ({ name }) => ({ name, ...definition }));
+  replace(caller: Caller, idOrName: string, definition: AgentDefinition): Promise<Agent> {
+    return this.change(caller, idOrName, ({ name }) => ({ name, ...definition }));
   }
 
-  patch(tenant: string, idOrName: string, patch: JsonObject): Promise<Agent> {
-    return this.change(tenant, idOrName, (current) => parseRequest(NamedAgent, mergePatch(current, patch)));
+  patch(caller: Caller, idOrName: string, patch: JsonObject): Promise<Agent> {
+    return this.change(caller, idOrName, (current) => parseRequest(NamedAgent, mergePatch(current, patch)));
   }
 
-  async remove(tenant: string, idOrName: string): Promise<void> {
-    if (!(await this.parts.store.agents.remove(tenant, idOrName))) notFound('agent', idOrName);
+  async remove(caller: Caller, idOrName: string): Promise<void> {
+    const { id, name } = await this.get(caller.tenant, idOrName);
+    await this.parts.store.transaction(async (tx) => {
+      if (await tx.agents.remove(caller.tenant, id)) await tx.audit.note(caller, 'agent.deleted', name);
+    });
   }
 
   /** The agent for a session: the latest version of a saved one, or one given inline. */
@@ -79,7 +84,8 @@ export class Agents {
   }
 
   /** A request that changes nothing makes no version. The new one is checked outside the lock, and saved if it is still next. */
-  private async change(tenant: string, idOrName: string, edit: (current: NamedAgent) => NamedAgent): Promise<Agent> {
+  private async change(caller: Caller, idOrName: string, edit: (current: NamedAgent) => NamedAgent): Promise<Agent> {
+    const { tenant } = caller;
     for (let tries = 0; tries < 100; tries++) {
       const current = await this.get(tenant, idOrName);
       const definition = edit(definitionOf(current));
@@ -87,7 +93,7 @@ export class Agents {
       await this.check(tenant, definition);
       const saved = await this.parts.store.transaction(async (tx) => {
         if ((await tx.agents.lock(tenant, current.id)) !== current.version) return undefined;
-        await save(tx, tenant, current.id, current.version + 1, definition);
+        await save(tx, caller, current.id, current.version + 1, definition);
         return tx.agents.get(tenant, current.id);
       });
       if (saved) return saved;
@@ -96,8 +102,9 @@ export class Agents {
   }
 }
 
-function save(tx: Tables, tenant: string, id: string, version: number, definition: NamedAgent): Promise<void> {
-  return tx.agents.save(tenant, id, version, definition).catch((error: unknown) => {
+async function save(tx: Tables, caller: Caller, id: string, version: number, definition: NamedAgent): Promise<void> {
+  await tx.audit.note(caller, version === 1 ? 'agent.created' : 'agent.changed', definition.name);
+  await tx.agents.save(caller.tenant, id, version, definition).catch((error: unknown) => {
     throw isUniqueViolation(error)
       ? new ApiError('conflict', `An agent named "${definition.name}" exists already.`, 'name')
       : error;

@@ -33,6 +33,7 @@ export class Delegations {
     { state, cursor }: Folded,
     call_id: string,
     brief: Brief,
+    traceparent?: string,
   ): Promise<Birth> {
     const { agent, fork, input } = brief;
     const [id, runId, parentRun] = [newId('ses'), newId('run'), state.active as RunState];
@@ -51,7 +52,12 @@ export class Delegations {
         budgets: budgetsOf(state, parentId, parentRun),
         set_up: state.setUp,
       }),
-      draft('input_received', runId, { input_id: newId('inp'), content: [text(input)], when_busy: 'queue' }),
+      draft('input_received', runId, {
+        input_id: newId('inp'),
+        content: [text(input)],
+        when_busy: 'queue',
+        traceparent,
+      }),
     ];
     return {
       session: id,

@@ -11,6 +11,8 @@ import { MIB } from '../protocol/limits.js';
 import { type NamedProvider, type Provider, ProviderConfig } from '../protocol/models.js';
 import { PLACES } from '../store/sealed.js';
 import type { ProviderRow } from '../store/secrets.js';
+import type { TenantProfile } from '../store/tenants.js';
+import type { Caller } from './caller.js';
 import { createOnce, type Idempotency } from './idempotency.js';
 import type { PlatformParts } from './parts.js';
 
@@ -20,7 +22,8 @@ const MAX_PROVIDERS = 50;
 export class Providers {
   constructor(private readonly parts: PlatformParts) {}
 
-  async create(tenant: string, { name, ...config }: NamedProvider, once?: Idempotency): Promise<Provider> {
+  async create(caller: Caller, { name, ...config }: NamedProvider, once?: Idempotency): Promise<Provider> {
+    const { tenant } = caller;
     const { store, models } = this.parts;
     const sealed = this.seal(tenant, name, config);
     await createOnce(store, tenant, once, async (tx) => {
@@ -28,6 +31,7 @@ export class Providers {
         throw new ApiError('quota_exceeded', `There are ${MAX_PROVIDERS} providers already. Delete one first.`);
       if (models.hasProvider(name) || !(await tx.providers.insert({ tenant_id: tenant, name, sealed })))
         throw new ApiError('conflict', `A provider named "${name}" exists already.`, 'name');
+      await tx.audit.note(caller, 'provider.created', name);
       return name;
     });
     return this.shown(
@@ -42,27 +46,33 @@ export class Providers {
     );
   }
 
-  patch(tenant: string, name: string, patch: JsonObject): Promise<Provider> {
+  patch(caller: Caller, name: string, patch: JsonObject): Promise<Provider> {
+    const { tenant } = caller;
     return this.parts.store.transaction(async (tx) => {
       const row = (await tx.providers.lock(tenant, name)) ?? notFound('provider', name);
       const sealed = this.seal(tenant, name, parseRequest(ProviderConfig, mergePatch(this.open(row), patch)));
       await tx.providers.update(tenant, name, sealed);
+      await tx.audit.note(caller, 'provider.changed', name);
       return this.shown({ ...row, sealed });
     });
   }
 
-  async remove(tenant: string, name: string): Promise<void> {
-    if (!(await this.parts.store.providers.remove(tenant, name))) notFound('provider', name);
+  remove(caller: Caller, name: string): Promise<void> {
+    return this.parts.store.transaction(async (tx) => {
+      if (!(await tx.providers.remove(caller.tenant, name))) notFound('provider', name);
+      await tx.audit.note(caller, 'provider.deleted', name);
+    });
   }
 
   /** The operator's models and the tenant's. Only those that will be called need the session's secrets. */
   async catalog(
     tenant: string,
     secrets?: () => Promise<Secrets>,
-    settings = this.parts.store.tenants.settings(tenant),
+    profile: Promise<TenantProfile> = this.parts.store.tenants.profile(tenant),
   ): Promise<ModelCatalog> {
     const { store, models, egress } = this.parts;
-    const [rows, { default_model }] = await Promise.all([store.providers.all(tenant), settings]);
+    const [rows, { settings }] = await Promise.all([store.providers.all(tenant), profile]);
+    const { default_model } = settings;
     if (rows.length === 0 && !default_model) return models;
     const known = rows.length > 0 ? await secrets?.() : undefined;
     const endpointOf = ({ headers: templates, ...config }: ProviderConfig): Endpoint => ({

@@ -8,16 +8,12 @@ import type { RunPlace } from '../store/runs.js';
 import type { Tables } from '../store/store.js';
 import type { StoredEvent } from '../store/stored-event.js';
 import type { Agents } from './agents.js';
+import type { Caller } from './caller.js';
 import { createOnce, type Idempotency } from './idempotency.js';
 import { storeInput } from './input.js';
 import type { PlatformParts } from './parts.js';
+import type { Quotas } from './quotas.js';
 import { lock, type Sessions } from './sessions.js';
-
-export interface Caller {
-  tenant: string;
-  /** Who is recorded as having asked: a key's id. */
-  actor: string;
-}
 
 export interface Started {
   run: Run;
@@ -30,6 +26,7 @@ export class Runs {
     private readonly parts: PlatformParts,
     private readonly agents: Agents,
     private readonly sessions: Sessions,
+    private readonly quotas: Quotas,
   ) {}
 
   async start(
@@ -42,8 +39,11 @@ export class Runs {
     const { tenant } = caller;
     const { input, ...options } = request;
     await this.agents.checkModel(tenant, options.model, 'model');
+    // A retry of a request that was taken gets its run, whatever has been spent since.
+    const refusal = await this.quotas.refusalOfRun(caller, session);
+    if (refusal && !once) throw refusal;
     const content = await storeInput(store.blobs.of(tenant), input);
-    const data = { input_id: newId('inp'), content, ...options };
+    const data = { input_id: newId('inp'), content, ...options, traceparent: caller.traceparent };
 
     // Joining the queue depends on nothing that is in the log, so it needs no lock and shares a commit.
     if (data.when_busy === 'queue' && !once) {
@@ -59,6 +59,7 @@ export class Runs {
     }
 
     const id = await createOnce(store, tenant, once, async (tx) => {
+      if (refusal) throw refusal;
       const { id, events } = await this.admit(tx, caller, session, data);
       await tx.append(tenant, { session, events, wake: true });
       return id;
@@ -144,6 +145,14 @@ function cancelling(run: RunPlace, actor: string): Draft[] {
 }
 
 function queuedRun(session_id: string, id: string, created_at: string): Run {
-  const unknown = { stop_reason: null, output_text: null, output: null, error: null, started_at: null, ended_at: null };
+  const unknown = {
+    stop_reason: null,
+    output_text: null,
+    output: null,
+    timing: null,
+    error: null,
+    started_at: null,
+    ended_at: null,
+  };
   return { id, session_id, status: 'queued', ...unknown, files: [], usage: NO_USAGE, pending: [], created_at };
 }

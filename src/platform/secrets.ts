@@ -1,11 +1,12 @@
-import { randomBytes } from 'node:crypto';
 import { Secrets as SessionSecrets } from '../core/secrets.js';
+import { newSigningSecret } from '../egress/signature.js';
 import { type Page, type PageQuery, pageAt } from '../protocol/common.js';
 import { ApiError, notFound } from '../protocol/errors.js';
 import type { SessionFields } from '../protocol/events.js';
 import type { Secret } from '../protocol/secrets.js';
 import { PLACES } from '../store/sealed.js';
 import type { SecretRow } from '../store/secrets.js';
+import type { Caller } from './caller.js';
 import type { PlatformParts } from './parts.js';
 
 const MAX_SECRETS = 500;
@@ -16,11 +17,15 @@ const SIGNING = '.signing';
 export class Secrets {
   constructor(private readonly parts: PlatformParts) {}
 
-  async put(tenant: string, user: string, name: string, value: string): Promise<Secret> {
+  async put(caller: Caller, user: string, name: string, value: string): Promise<Secret> {
+    const { tenant } = caller;
     const others = (await this.rows(tenant, [user])).filter((row) => row.name !== name);
     if (others.length >= MAX_SECRETS)
       throw new ApiError('quota_exceeded', `There are ${MAX_SECRETS} secrets already. Delete one first.`);
-    return secretOf(await this.parts.store.secrets.put(this.sealed(tenant, user, name, value)));
+    return this.parts.store.transaction(async (tx) => {
+      await tx.audit.note(caller, 'secret.set', name, user);
+      return secretOf(await tx.secrets.put(this.sealed(tenant, user, name, value)));
+    });
   }
 
   async list(tenant: string, user: string, query: PageQuery): Promise<Page<Secret>> {
@@ -28,8 +33,11 @@ export class Secrets {
     return pageAt(rows.map(secretOf), query);
   }
 
-  async remove(tenant: string, user: string, name: string): Promise<void> {
-    if (name === SIGNING || !(await this.parts.store.secrets.remove(tenant, user, name))) notFound('secret', name);
+  remove(caller: Caller, user: string, name: string): Promise<void> {
+    return this.parts.store.transaction(async (tx) => {
+      if (name === SIGNING || !(await tx.secrets.remove(caller.tenant, user, name))) notFound('secret', name);
+      await tx.audit.note(caller, 'secret.deleted', name, user);
+    });
   }
 
   async forSession(tenant: string, session: Pick<SessionFields, 'user' | 'metadata'>): Promise<SessionSecrets> {
@@ -55,10 +63,6 @@ export class Secrets {
   private open({ tenant_id, user, name, sealed }: SecretRow): string {
     return this.parts.sealer.open(PLACES.secret(tenant_id, user, name), sealed);
   }
-}
-
-function newSigningSecret(): string {
-  return `whsec_${randomBytes(24).toString('base64')}`;
 }
 
 function secretOf({ name, user, updated_at }: SecretRow): Secret {

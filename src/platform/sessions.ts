@@ -1,5 +1,5 @@
 import { fold } from '../core/fold.js';
-import type { SessionState } from '../core/state.js';
+import { agentOf, type SessionState } from '../core/state.js';
 import { viewOf } from '../core/view.js';
 import { TreeEditor } from '../core/workspace/editor.js';
 import { toBytes } from '../core/workspace/tree.js';
@@ -21,8 +21,10 @@ import {
 import type { SessionLock } from '../store/sessions.js';
 import type { Tables } from '../store/store.js';
 import type { Agents } from './agents.js';
+import type { Caller } from './caller.js';
 import { createOnce, type Idempotency } from './idempotency.js';
 import type { PlatformParts } from './parts.js';
+import { Screen } from './screen.js';
 
 export class Sessions {
   constructor(
@@ -96,9 +98,21 @@ export class Sessions {
   }
 
   /** The whole conversation: the fold of the log as if nothing had been compacted. */
-  async messages(tenant: string, id: string, query: PageQuery): Promise<Page<Message>> {
+  async messages(tenant: string, id: string, query: PageQuery, screen?: Screen): Promise<Page<Message>> {
     const log = await this.parts.store.events.toFold(tenant, id, 0, await this.seq(tenant, id));
-    return pageAt(fold(log.filter((event) => event.type !== 'context_compacted')).messages, query);
+    const whole = log.filter((event) => event.type !== 'context_compacted');
+    // The fold needs the session's fields, and shows none of them.
+    const shown = screen
+      ? whole.flatMap((event) => (/^session_(created|updated)$/.test(event.type) ? event : (screen.event(event) ?? [])))
+      : whole;
+    return pageAt(fold(shown).messages, query);
+  }
+
+  /** Undefined unless the caller has a session token. */
+  async screenFor({ tenant, grant }: Caller): Promise<Screen | undefined> {
+    if (!grant || grant.details) return grant && new Screen(true, []);
+    const state = await this.stateAt(tenant, grant.session, await this.seq(tenant, grant.session));
+    return new Screen(false, agentOf(state).client_tools?.map(({ name }) => name) ?? []);
   }
 
   async context(tenant: string, id: string, at?: number): Promise<Context> {

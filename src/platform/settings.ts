@@ -8,8 +8,8 @@ export class Settings {
     private readonly agents: Agents,
   ) {}
 
-  get(tenant: string): Promise<TenantSettings> {
-    return this.parts.store.tenants.settings(tenant);
+  async get(tenant: string): Promise<TenantSettings> {
+    return (await this.parts.store.tenants.profile(tenant)).settings;
   }
 
   async update(tenant: string, patch: Partial<TenantSettings>): Promise<TenantSettings> {

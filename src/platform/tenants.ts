@@ -1,24 +1,19 @@
-import { LRUCache } from 'lru-cache';
-import { randomSecret, sha256 } from '../lib/crypto.js';
+import { sha256 } from '../lib/crypto.js';
 import { newId } from '../lib/ids.js';
+import { mergePatch } from '../lib/json.js';
 import type { Page, PageQuery } from '../protocol/common.js';
 import { notFound } from '../protocol/errors.js';
-import type { CreateKey, Key, NewKey, Tenant, TenantFields } from '../protocol/tenants.js';
-import { PLACES } from '../store/sealed.js';
+import type { Tenant, TenantFields, TenantLimits, UpdateTenant } from '../protocol/tenants.js';
 import { createOnce, type Idempotency } from './idempotency.js';
+import { ADMIN, type Keys } from './keys.js';
 import type { PlatformParts } from './parts.js';
 import type { Sessions } from './sessions.js';
 
-const ADMIN = 'admin';
-/** How long a revoked key may still work on another node. */
-const KEY_CACHE_MS = 2000;
-
 export class Tenants {
-  private readonly keys = new LRUCache<string, Key>({ max: 10_000, ttl: KEY_CACHE_MS });
-
   constructor(
     private readonly parts: PlatformParts,
     private readonly sessions: Sessions,
+    private readonly keys: Keys,
   ) {}
 
   async create(fields: TenantFields, once?: Idempotency): Promise<Tenant> {
@@ -47,9 +42,15 @@ export class Tenants {
     return this.parts.store.tenants.list(query);
   }
 
-  async update(id: string, patch: Partial<TenantFields>): Promise<Tenant> {
-    const { name } = await this.get(id);
-    await this.parts.store.tenants.update(id, { name, ...patch });
+  async update(id: string, { name, limits = {} }: UpdateTenant): Promise<Tenant> {
+    await this.parts.store.transaction(async (tx) => {
+      const current = (await tx.tenants.lock(id)) ?? notFound('tenant', id);
+      await tx.tenants.update(id, {
+        name: name ?? current.name,
+        limits: (mergePatch(current.limits, limits) ?? {}) as TenantLimits,
+      });
+    });
+    this.keys.forget();
     return this.get(id);
   }
 
@@ -58,39 +59,21 @@ export class Tenants {
     const { store } = this.parts;
     await this.get(id);
     await store.keys.removeAll(id);
-    this.keys.clear();
+    this.keys.forget();
+    await store.schedules.removeAll(id);
     await this.sessions.removeAll(id, {});
+    await store.ledger.anonymise(id);
     await store.tenants.remove(id);
   }
 
-  async createKey(tenant: string, fields: CreateKey, once?: Idempotency): Promise<NewKey> {
-    const { store, sealer } = this.parts;
-    await this.get(tenant);
-    // A repeated request must show the same key, so for that day the answer is kept, sealed.
-    const sealed = await createOnce(store, ADMIN, once, async (tx) => {
-      const key = randomSecret('rk_');
-      const stored = await tx.keys.insert(tenant, { ...fields, id: newId('key'), hash: sha256(key) });
-      return sealer.seal(PLACES.newKey, JSON.stringify({ ...stored, key }));
-    });
-    return JSON.parse(sealer.open(PLACES.newKey, sealed));
-  }
-
-  async listKeys(tenant: string, query: PageQuery): Promise<Page<Key>> {
-    await this.get(tenant);
-    return this.parts.store.keys.list(tenant, query);
-  }
-
-  async revokeKey(id: string): Promise<void> {
-    if (!(await this.parts.store.keys.remove(id))) notFound('key', id);
-    this.keys.clear();
-  }
-
-  async findKey(secret: string): Promise<Key | undefined> {
-    const hash = sha256(secret);
-    const cached = this.keys.get(hash);
-    if (cached) return cached;
-    const key = await this.parts.store.keys.find(hash);
-    if (key) this.keys.set(hash, key);
-    return key;
+  /** If it is cut short, calling it again finishes it. Schedules go first, since they make sessions. */
+  async eraseUser(tenant: string, user: string): Promise<void> {
+    const { store } = this.parts;
+    await store.schedules.removeAll(tenant, user);
+    await this.sessions.removeAll(tenant, { user });
+    await store.memories.remove(tenant, undefined, { user });
+    await store.secrets.remove(tenant, user);
+    await store.audit.anonymise(tenant, user);
+    await store.ledger.anonymise(tenant, user);
   }
 }

@@ -3,13 +3,19 @@ import { every, type Routine } from '../lib/time.js';
 import type { Store } from '../store/store.js';
 import type { Platform } from './platform.js';
 
+const SCHEDULES_MS = 500;
 const TIDY_MS = 60_000;
 const TIDY_BUDGET_MS = 5000;
 /** Far longer than any upload or checkpoint takes from its first blob to its commit. */
 const BLOB_GRACE_MS = 6 * 3_600_000;
 
 /** What every process does on the side. Each task is safe to run in several at once. */
-export function startUpkeep(store: Store, { runs, delegations }: Platform, deltaDays: number, log: Log): Routine {
+export function startUpkeep(
+  store: Store,
+  { runs, delegations, schedules }: Platform,
+  deltaDays: number,
+  log: Log,
+): Routine {
   const warn = occasionally(log, 'upkeep failed');
   const tieLooseEnds = async (): Promise<void> => {
     for (const { tenant, session } of await store.runs.orphanedCancels())
@@ -20,9 +26,15 @@ export function startUpkeep(store: Store, { runs, delegations }: Platform, delta
   const tidy = async (): Promise<void> => {
     await untilDone(async () => (deltaDays > 0 ? store.events.expireDeltas(deltaDays) : 0)).catch(warn);
     await untilDone(() => store.blobs.collect(BLOB_GRACE_MS)).catch(warn);
+    await untilDone(() => store.webhooks.expire()).catch(warn);
+    await store.admission.forgetPaces().catch(warn);
     await untilDone(() => store.idempotency.expire());
   };
-  const routines = [every(Math.min(store.leases.ms / 4, 1000), tieLooseEnds, warn), every(TIDY_MS, tidy, warn)];
+  const routines = [
+    every(Math.min(store.leases.ms / 4, 1000), tieLooseEnds, warn),
+    every(SCHEDULES_MS, () => untilDone(() => schedules.fireDue()), warn),
+    every(TIDY_MS, tidy, warn),
+  ];
   return { stop: async () => void (await Promise.all(routines.map((routine) => routine.stop()))) };
 }
 

@@ -11,6 +11,13 @@ export const Name = z
   .refine((name) => !/^(agt|ses|run|ten|key)_/.test(name), 'must not look like an id');
 
 export const Time = z.iso.datetime();
+/** A time as a request may give it: a day, or a time with any offset. */
+export const Moment = z
+  .union(
+    [z.iso.datetime({ offset: true }), z.iso.date()],
+    'must be a day or a time, such as 2030-01-31 or 2030-01-31T12:00:00Z',
+  )
+  .refine((time) => time >= '1971' && time < '9999', 'must be in the years 1971 to 9998');
 export const Count = z.int().min(0);
 export const Seq = z.int().min(1).max(2_147_483_647);
 export const JsonObject = z.record(z.string(), z.unknown());

@@ -31,6 +31,7 @@ export class ApiError extends Error {
     readonly code: ErrorCode,
     message: string,
     readonly param: string | null = null,
+    readonly retryAfterS?: number,
   ) {
     super(message);
   }

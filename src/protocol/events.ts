@@ -6,7 +6,7 @@ import { HookName } from './connections.js';
 import { CallId, InputBlock, Outcome, ReplyBlock, ResultBlock, ToolCall } from './content.js';
 import { Parentage, SubagentEnd, SubagentStart } from './delegation.js';
 import { Attachment, Checkpoint, FileChange } from './files.js';
-import { EndStatus, RunError, RunOverrides, StopReason, WhenBusy } from './runs.js';
+import { EndStatus, RunError, RunOverrides, StopReason, Timing, WhenBusy } from './runs.js';
 import { Metadata, Title, UserName } from './sessions.js';
 
 /** The version of the shapes below, stored with each event. */
@@ -86,7 +86,13 @@ const DATA = {
   session_updated: SessionFields.partial(),
   session_forked: z.object({ from: z.string(), at: Seq }),
   session_rewound: z.object({ to: Seq, checkpoint: Checkpoint }),
-  input_received: z.object({ input_id, content: z.array(InputBlock), when_busy: WhenBusy, ...RunOverrides.shape }),
+  input_received: z.object({
+    input_id,
+    content: z.array(InputBlock),
+    when_busy: WhenBusy,
+    ...RunOverrides.shape,
+    traceparent: z.string().max(100).optional(),
+  }),
   input_accepted: z.object({ input_id, content: z.array(InputBlock).optional().describe('Set if a hook changed it') }),
   agent_start: z.object({}),
   agent_end: z.object({
@@ -97,6 +103,7 @@ const DATA = {
     usage: Usage,
     error: RunError.nullable(),
     files: z.array(FileChange),
+    timing: Timing.optional(),
   }),
   turn_start: z.object({ turn: Seq, model, context: z.object({ tokens: Count, window: Count }) }),
   turn_end: z.object({ turn: Seq, usage: Usage }),
@@ -211,6 +218,7 @@ const DATA = {
 };
 
 export type EventType = keyof typeof DATA;
+export const EVENT_TYPES = Object.keys(DATA) as EventType[];
 export type DataOf<T extends EventType> = z.infer<(typeof DATA)[T]>;
 
 /** An event before the log has given it a place. */

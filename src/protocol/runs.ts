@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { PendingAction } from './actions.js';
 import { Instructions, ModelId, ModelSettings } from './agents.js';
-import { Time, Usage } from './common.js';
+import { Count, Time, Usage } from './common.js';
 import { ImageType } from './content.js';
 import { FileChange, FilePath } from './files.js';
 
@@ -29,6 +29,16 @@ export type StopReason = z.infer<typeof StopReason>;
 
 export const RunError = z.object({ code: z.string(), message: z.string() });
 export type RunError = z.infer<typeof RunError>;
+
+export const Timing = z
+  .object({
+    queue_ms: Count,
+    model_ms: Count,
+    tools_ms: Count,
+    waiting_ms: Count.describe('For answers, subagents and retries'),
+  })
+  .meta({ id: 'Timing' });
+export type Timing = z.infer<typeof Timing>;
 
 /** What one run does differently from its agent. */
 export const RunOverrides = z
@@ -74,6 +84,7 @@ export const Run = z
     files: z.array(FileChange).describe('What the run changed, once it has ended: the first 1,000 paths'),
     usage: Usage,
     pending: z.array(PendingAction).describe('Its open actions'),
+    timing: Timing.nullable().describe('Where its time went, once it has ended'),
     error: RunError.nullable(),
     created_at: Time,
     started_at: Time.nullable(),
@@ -81,3 +92,15 @@ export const Run = z
   })
   .meta({ id: 'Run' });
 export type Run = z.infer<typeof Run>;
+
+export const ActiveRun = Run.pick({
+  id: true,
+  session_id: true,
+  status: true,
+  created_at: true,
+  started_at: true,
+}).extend({
+  tenant_id: z.string(),
+  agent: z.string().nullable(),
+});
+export type ActiveRun = z.infer<typeof ActiveRun>;

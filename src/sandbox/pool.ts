@@ -18,6 +18,7 @@ interface Warm {
 /** This worker's workspaces. One that its session has let go of stays warm for a while. */
 export class WorkspacePool implements Workspaces {
   private readonly warm: LRUCache<string, Warm>;
+  private readonly held = new Set<LocalWorkspace>();
   private readonly discarding = new Set<Promise<void>>();
 
   constructor(
@@ -33,6 +34,11 @@ export class WorkspacePool implements Workspaces {
     });
   }
 
+  /** Those that are warm or in use. */
+  get size(): number {
+    return this.warm.size + [...this.held].filter((workspace) => workspace.isWarm).length;
+  }
+
   get kind(): SandboxKind {
     return this.driver.kind;
   }
@@ -41,11 +47,13 @@ export class WorkspacePool implements Workspaces {
     if (this.warm.get(session)?.epoch !== epoch - 1) this.drop(session);
     const workspace = this.take(session) ?? new LocalWorkspace(this.driver, this.scratch, blobs);
     workspace.onConnection = onConnection;
+    this.held.add(workspace);
     return {
       open: (...args) => workspace.open(...args),
       save: () => workspace.save(),
       release: (keep) => {
         workspace.onConnection = undefined;
+        this.held.delete(workspace);
         if (keep && workspace.isWarm) this.warm.set(session, { workspace, epoch });
         else this.discard(workspace);
       },

@@ -14,6 +14,8 @@ export interface Write {
   expect?: number;
   /** Mark the session as having work. */
   wake?: boolean;
+  /** The model in use, for the ledger. */
+  model?: string | null;
 }
 
 export interface Appended {
@@ -42,7 +44,7 @@ export function encodeWrite(tenant: string, write: Write, at: string = new Date(
 
 /** One statement, and so one commit, for any number of writes. See `append_events` in migrations/. */
 export async function appendAll(client: pg.Pool | pg.PoolClient, writes: EncodedWrite[]): Promise<Appended[]> {
-  const headers = writes.map(({ tenant, session, events, blobs, lease, expect, wake, at }) => ({
+  const headers = writes.map(({ tenant, session, events, blobs, lease, expect, wake, at, model }) => ({
     tenant,
     session,
     count: events.length,
@@ -52,7 +54,7 @@ export async function appendAll(client: pg.Pool | pg.PoolClient, writes: Encoded
     ...lease,
     progress: events.some((event) => isProgress(event.type)) || undefined,
     runs: unlessEmpty(events.flatMap((event, i) => runChangeOf(event, i + 1, at))),
-    charges: unlessEmpty(events.flatMap(chargeOf)),
+    charges: unlessEmpty(events.flatMap((event) => chargeOf(event, model))),
     blobs: unlessEmpty([...(blobs ?? []), ...events.flatMap(blobsNamedBy)]),
   }));
   // JSON text holds no raw line break or tab, so one string carries all rows without a second round of escaping.

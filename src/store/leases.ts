@@ -1,4 +1,5 @@
 import type pg from 'pg';
+import { HOLDS_A_PLACE } from './admission.js';
 
 export interface Lease {
   tenant: string;
@@ -13,6 +14,7 @@ export interface Lease {
 
 export interface Candidate {
   session: string;
+  tenant: string;
   crashes: number;
 }
 
@@ -31,22 +33,38 @@ export class Leases {
     readonly ms: number,
   ) {}
 
-  /** Sessions that have work and no live holder, the longest waiting first, with crashes in the given range. */
+  /**
+   * Sessions that have work and no live holder, with crashes in the given range: up to `limit` for each tenant, the
+   * longest waiting first. It skips from tenant to tenant in the index, so a long backlog costs no more than a short one.
+   */
   async due(limit: number, fromCrashes: number, belowCrashes: number, except: string[]): Promise<Candidate[]> {
+    const some = (parked: boolean, most: string): string => `(select id, ${CRASHES} as crashes, wake_at from sessions
+      where tenant_id = t.id and parked = ${parked} and ${CLAIMABLE} and ${CRASHES} >= $3 and ${CRASHES} < $4 and id <> all($5)
+      order by wake_at limit ${most})`;
+    const room = `greatest(0, least($2, (select (limits::json->>'concurrent_runs')::int from tenants where id = t.id)
+      - (select count(*) from runs r where r.tenant_id = t.id and ${HOLDS_A_PLACE})))`;
     const { rows } = await this.pool.query<Candidate>(
-      `select id as session, ${CRASHES} as crashes from sessions
-       where ${CLAIMABLE} and ${CRASHES} >= $3 and ${CRASHES} < $4 and id <> all($5)
-       order by ${CRASHES} desc, wake_at limit $2`,
+      `with recursive t as (
+         select min(tenant_id) as id from sessions where wake_at is not null
+         union all
+         select (select min(tenant_id) from sessions where wake_at is not null and tenant_id > t.id) from t where t.id is not null)
+       select s.id as session, t.id as tenant, s.crashes from t, lateral (${some(false, '$2')} union all ${some(true, room)}) s
+       order by s.crashes desc, s.wake_at`,
       [this.ms, limit, fromCrashes, belowCrashes, except],
     );
     return rows;
+  }
+
+  /** How many sessions have work and no worker. */
+  async backlog(): Promise<number> {
+    return (await this.pool.query(`select count(*)::int as n from sessions where ${CLAIMABLE}`, [this.ms])).rows[0].n;
   }
 
   /** Takes the lease, unless the session has no work, has a live holder or has crashed more often than that. */
   async claim(session: string, mostCrashes: number): Promise<Lease | undefined> {
     const { rows } = await this.pool.query<Lease>({
       name: 'claim',
-      text: `update sessions s set epoch = epoch + 1, writes = 0, crashes = ${CRASHES}, lease_until = ${UNTIL}
+      text: `update sessions s set epoch = epoch + 1, writes = 0, parked = false, crashes = ${CRASHES}, lease_until = ${UNTIL}
         from (select id, lease_until is not null as crashed from sessions
           where id = $2 and ${CLAIMABLE} and ${CRASHES} <= $3 for no key update) free
         where s.id = free.id
@@ -77,15 +95,21 @@ export class Leases {
    * the wake-up for that append found the session held, and will not come again. Returns the last seq, which is
    * `seen` if it let go, or undefined if the lease is another's.
    */
-  async release({ session, epoch }: Lease, seen: number, wakeInMs: number | null): Promise<number | undefined> {
+  async release(
+    { session, epoch }: Lease,
+    seen: number,
+    wakeInMs: number | null,
+    parked = false,
+  ): Promise<number | undefined> {
     const { rows } = await this.pool.query<{ last_seq: number }>({
       name: 'release',
       text: `update sessions set
           lease_until = case when last_seq <> $4 then lease_until end,
           wake_at = case when last_seq <> $4 then wake_at else ${UNTIL} end,
+          parked = $5 and last_seq = $4,
           crashes = case when $1 is null then 0 else crashes end
         where id = $2 and epoch = $3 returning last_seq`,
-      values: [wakeInMs, session, epoch, seen],
+      values: [wakeInMs, session, epoch, seen, parked],
     });
     return rows[0]?.last_seq;
   }

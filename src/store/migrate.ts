@@ -10,7 +10,11 @@ const LOCK = 0x52455052;
  * Applies the files of migrations/ that the database lacks, all or none. The lock lets several processes start at
  * once. Migrations from a newer release are fine, unless their first line is `-- breaking`.
  */
-export async function migrate(url: string, folder: string = join(PACKAGE_ROOT, 'migrations')): Promise<void> {
+export async function migrate(
+  url: string,
+  folder: string = join(PACKAGE_ROOT, 'migrations'),
+  only?: string[],
+): Promise<void> {
   const client = new pg.Client({ connectionString: url, connectionTimeoutMillis: 10_000 }).on('error', () => {});
   try {
     await client.connect();
@@ -20,18 +24,20 @@ export async function migrate(url: string, folder: string = join(PACKAGE_ROOT, '
     }
     await client.query('begin');
     await client.query('select pg_advisory_xact_lock($1)', [LOCK]);
-    await applyMissing(client, folder);
+    await applyMissing(client, folder, only);
     await client.query('commit');
   } finally {
     await client.end();
   }
 }
 
-async function applyMissing(client: pg.Client, folder: string): Promise<void> {
+async function applyMissing(client: pg.Client, folder: string, only?: string[]): Promise<void> {
   await client.query(`create table if not exists migrations (
     name text primary key, breaking boolean not null, applied_at timestamptz not null default now())`);
   const applied = (await client.query<{ name: string; breaking: boolean }>('select * from migrations')).rows;
-  const names = readdirSync(folder).filter((name) => name.endsWith('.sql'));
+  const names = readdirSync(folder).filter((name) => name.endsWith('.sql') && (!only || only.includes(name)));
+  const unknown = only?.find((name) => !names.includes(name));
+  if (unknown) throw new SetupError(`This needs a newer Reprise, which has the migration ${unknown}.`);
   const newer = applied.find(({ name, breaking }) => breaking && !names.includes(name));
   if (newer) {
     throw new SetupError(`A newer Reprise has changed this database (${newer.name}). Upgrade this installation.`);

@@ -1,4 +1,4 @@
-import type { Usage } from '../protocol/common.js';
+import { NO_USAGE, type Usage } from '../protocol/common.js';
 import type { Draft } from '../protocol/events.js';
 import type { RunStatus } from '../protocol/runs.js';
 
@@ -39,12 +39,18 @@ export function runChangeOf(event: Draft, n: number, at: string): RunChange[] {
 export interface Charge extends Usage {
   run_id: string | null;
   /** As JSON text, like all that a user may have written. */
-  model: string;
+  model?: string;
+  tool_ms: number;
 }
 
-export function chargeOf(event: Draft): Charge[] {
-  if (event.type !== 'message_end' && event.type !== 'message_discarded' && event.type !== 'model_called') return [];
-  const { usage, model } = event.data;
-  const used = usage.input_tokens + usage.output_tokens > 0;
-  return used ? [{ ...usage, run_id: event.run_id, model: JSON.stringify(model) }] : [];
+/** A tool's time goes to the `model` that called it. */
+export function chargeOf({ type, run_id, data }: Draft, model?: string | null): Charge[] {
+  if (type === 'tool_execution_end') {
+    return data.duration_ms > 0
+      ? [{ ...NO_USAGE, run_id, model: model ? JSON.stringify(model) : undefined, tool_ms: data.duration_ms }]
+      : [];
+  }
+  if (type !== 'message_end' && type !== 'message_discarded' && type !== 'model_called') return [];
+  const used = data.usage.input_tokens + data.usage.output_tokens > 0;
+  return used ? [{ ...data.usage, run_id, model: JSON.stringify(data.model), tool_ms: 0 }] : [];
 }

@@ -1,9 +1,9 @@
 import { and, desc, eq, getTableColumns, isNull, lt, type SQL, sql } from 'drizzle-orm';
 import { type Page, type PageQuery, pageOf, type Usage } from '../protocol/common.js';
 import type { DataOf } from '../protocol/events.js';
-import type { Run, RunStatus } from '../protocol/runs.js';
+import type { ActiveRun, Run, RunStatus } from '../protocol/runs.js';
 import { type Db, rowsOf } from './database.js';
-import { runs } from './schema.js';
+import { runs, sessions } from './schema.js';
 import { usageOf } from './usage.js';
 
 const columns = {
@@ -65,6 +65,40 @@ export class Runs {
     return row;
   }
 
+  /** How many of a tenant's runs have not ended. */
+  countOpen(tenant: string): Promise<number> {
+    return this.db.$count(runs, and(eq(runs.tenant_id, tenant), isNull(runs.end_seq)));
+  }
+
+  /** For the operator: runs that have not ended, of one tenant or of all. */
+  async active({
+    limit,
+    cursor,
+    tenant_id,
+    status,
+  }: PageQuery & { tenant_id?: string; status?: RunStatus }): Promise<Page<ActiveRun>> {
+    const rows = await this.db
+      .select({ ...getTableColumns(runs), agent: sessions.agent_name })
+      .from(runs)
+      .innerJoin(sessions, eq(sessions.id, runs.session_id))
+      .where(
+        and(
+          isNull(runs.end_seq),
+          tenant_id ? eq(runs.tenant_id, tenant_id) : undefined,
+          status && eq(runs.status, status),
+          cursor ? lt(runs.id, cursor) : undefined,
+        ),
+      )
+      .orderBy(desc(runs.id))
+      .limit(limit + 1);
+    const found = rows.map((row) => ({
+      ...row,
+      created_at: row.created_at.toISOString(),
+      started_at: row.started_at?.toISOString() ?? null,
+    }));
+    return pageOf(found, limit, (run) => run.id);
+  }
+
   /** Sessions with a run that is being cancelled and no worker to end it. */
   orphanedCancels(): Promise<{ tenant: string; session: string }[]> {
     return rowsOf(
@@ -91,6 +125,7 @@ function runOf(row: typeof runs.$inferSelect & { usage: Usage; pending: string[]
     files: end?.files ?? [],
     usage: row.usage,
     pending: row.pending.map((data) => JSON.parse(data)),
+    timing: end?.timing ?? null,
     error: end?.error ?? null,
     created_at: row.created_at.toISOString(),
     started_at: row.started_at?.toISOString() ?? null,

@@ -19,8 +19,9 @@ import type { ActionKind } from '../protocol/actions.js';
 import type { NamedAgent } from '../protocol/agents.js';
 import type { Owners } from '../protocol/memories.js';
 import type { RunStatus } from '../protocol/runs.js';
+import type { Firing, ScheduleFields } from '../protocol/schedules.js';
 import type { Skill, SkillFiles } from '../protocol/skills.js';
-import type { TenantSettings } from '../protocol/tenants.js';
+import type { TenantLimits, TenantSettings } from '../protocol/tenants.js';
 
 /** JSON in a text column. It holds whatever users write: `text` refuses NUL, and `jsonb` also reorders keys. */
 const json = <T>() =>
@@ -45,6 +46,7 @@ export const tenants = pgTable('tenants', {
   id: text().primaryKey(),
   name: json<string>().notNull(),
   settings: json<Partial<TenantSettings>>(),
+  limits: json<TenantLimits>(),
   created_at: createdAt(),
 });
 
@@ -55,6 +57,8 @@ export const keys = pgTable(
     tenant_id: tenantId(),
     hash: text().notNull().unique(),
     name: json<string>(),
+    read_only: boolean().notNull().default(false),
+    expires_at: time(),
     created_at: createdAt(),
   },
   (t) => [index('keys_by_tenant').on(t.tenant_id, t.id)],
@@ -106,6 +110,8 @@ export const sessions = pgTable(
     created_at: createdAt(),
     /** When a worker should look at the session. Null: there is nothing to do. */
     wake_at: time(),
+    /** Its next run waits for room under its tenant's `concurrent_runs`. */
+    parked: boolean().notNull().default(false),
     /** Rises with each holder of the lease, and fences out the ones before. */
     epoch: integer().notNull().default(0),
     /** Null once the holder has let go. A time in the past means that it died. */
@@ -119,7 +125,7 @@ export const sessions = pgTable(
     index('sessions_by_user').on(t.tenant_id, t.user, t.id).where(sql`${t.user} is not null`),
     index('sessions_by_agent').on(t.agent_id, t.id).where(sql`${t.agent_id} is not null`),
     index('sessions_by_parent').on(t.parent_id, t.id).where(sql`${t.parent_id} is not null`),
-    index('sessions_with_work').on(t.wake_at).where(sql`${t.wake_at} is not null`),
+    index('sessions_with_work').on(t.tenant_id, t.parked, t.wake_at).where(sql`${t.wake_at} is not null`),
   ],
 );
 
@@ -154,6 +160,8 @@ export const runs = pgTable(
     rank: integer().notNull(),
     status: text().$type<RunStatus>().notNull(),
     cancelling: boolean().notNull().default(false),
+    /** It counts against its tenant's limits on concurrent runs, unless it is waiting. */
+    admitted: boolean().notNull().default(false),
     end_seq: integer(),
     deltas_expired: boolean().notNull().default(false),
     created_at: time().notNull(),
@@ -164,6 +172,8 @@ export const runs = pgTable(
     primaryKey({ columns: [t.session_id, t.id] }),
     index('runs_in_order').on(t.session_id, t.seq),
     index('runs_open').on(t.session_id, t.rank).where(sql`${t.end_seq} is null`),
+    index('runs_open_by_tenant').on(t.tenant_id, t.id).where(sql`${t.end_seq} is null`),
+    index('runs_admitted').on(t.tenant_id).where(sql`${t.admitted} and ${t.end_seq} is null`),
     index('runs_cancelling').on(t.session_id).where(sql`${t.cancelling} and ${t.end_seq} is null`),
     index('runs_with_deltas').on(t.ended_at).where(sql`${t.ended_at} is not null and not ${t.deltas_expired}`),
   ],
@@ -269,7 +279,7 @@ export const snapshots = pgTable('snapshots', {
   state: text().notNull(),
 });
 
-/** One row for each model call, priced when written. It outlives its session. */
+/** One row for each model call and each tool call, priced when written. It outlives its session. */
 export const usage = pgTable(
   'usage',
   {
@@ -278,11 +288,12 @@ export const usage = pgTable(
     output_tokens: count(),
     cached_input_tokens: count(),
     cache_write_tokens: count(),
+    tool_ms: count(),
     cost_usd: numeric({ precision: 24, scale: 12 }).notNull(),
     tenant_id: text().notNull(),
     session_id: text(),
     run_id: text(),
-    model: json<string>().notNull(),
+    model: json<string>(),
     agent: text(),
     user: json<string>(),
     lineage: text().array(),
@@ -290,6 +301,7 @@ export const usage = pgTable(
   (t) => [
     index('usage_by_run').on(t.session_id, t.run_id),
     index('usage_by_time').on(t.tenant_id, t.at),
+    index('usage_by_user').on(t.tenant_id, t.user, t.at).where(sql`${t.user} is not null`),
     index('usage_by_lineage').using('gin', t.lineage).with({ fastupdate: false }).where(sql`${t.lineage} is not null`),
   ],
 );
@@ -332,3 +344,81 @@ export const idempotencyKeys = pgTable(
   },
   (t) => [primaryKey({ columns: [t.owner, t.key] }), index('idempotency_keys_by_age').on(t.created_at)],
 );
+
+export const webhooks = pgTable(
+  'webhooks',
+  {
+    id: text().primaryKey(),
+    tenant_id: tenantId(),
+    url: json<string>().notNull(),
+    events: text().array().notNull(),
+    sealed: text().notNull(),
+    created_at: createdAt(),
+  },
+  (t) => [index('webhooks_by_tenant').on(t.tenant_id, t.id)],
+);
+
+/** Written by the statement that appends the event, so none is lost. */
+export const deliveries = pgTable(
+  'deliveries',
+  {
+    id: text().primaryKey(),
+    webhook_id: text().notNull(),
+    session_id: text().notNull(),
+    seq: integer().notNull(),
+    type: text().notNull(),
+    attempts: integer().notNull().default(0),
+    /** Null once it has been delivered or given up. */
+    next_at: time(),
+    error: json<string>(),
+    created_at: createdAt(),
+  },
+  (t) => [
+    index('deliveries_by_webhook').on(t.webhook_id, t.id),
+    index('deliveries_by_session').on(t.session_id),
+    index('deliveries_due').on(t.webhook_id, t.next_at).where(sql`${t.next_at} is not null`),
+    index('deliveries_by_age').on(t.created_at),
+  ],
+);
+
+export const schedules = pgTable(
+  'schedules',
+  {
+    id: text().primaryKey(),
+    tenant_id: tenantId(),
+    session_id: text().references(() => sessions.id, { onDelete: 'cascade' }),
+    user: json<string>(),
+    fields: json<ScheduleFields>().notNull(),
+    /** Null while it is paused. */
+    next_at: time(),
+    /** A process is firing it until then. */
+    claimed_until: time(),
+    last: json<Firing>(),
+    created_at: createdAt(),
+  },
+  (t) => [
+    index('schedules_by_tenant').on(t.tenant_id, t.id),
+    index('schedules_by_session').on(t.session_id),
+    index('schedules_due').on(t.next_at),
+  ],
+);
+
+export const audit = pgTable(
+  'audit',
+  {
+    id: text().primaryKey(),
+    tenant_id: tenantId(),
+    actor: text().notNull(),
+    action: text().notNull(),
+    target: text().notNull(),
+    user: json<string>(),
+    created_at: createdAt(),
+  },
+  (t) => [index('audit_by_tenant').on(t.tenant_id, t.id)],
+);
+
+/** For each limit on requests, the time by which those so far would all have been allowed at an even pace. */
+export const paces = pgTable('paces', {
+  key: text().primaryKey(),
+  caught_up_at: timestamp({ withTimezone: true }).notNull(),
+});

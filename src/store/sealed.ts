@@ -6,13 +6,16 @@ import { type Db, rowsOf } from './database.js';
 export const PLACES = {
   secret: (tenant: string, user: string, name: string): string => `secret ${tenant} ${JSON.stringify(user)} ${name}`,
   provider: (tenant: string, name: string): string => `provider ${tenant} ${name}`,
+  webhook: (id: string): string => `webhook ${id}`,
   newKey: 'new key',
+  token: 'token',
 };
 
 /** Every column that holds sealed values, with its place in SQL. */
 const COLUMNS = [
   { table: 'secrets', column: 'sealed', place: `concat_ws(' ', 'secret', tenant_id, "user", name)` },
   { table: 'providers', column: 'sealed', place: `concat_ws(' ', 'provider', tenant_id, name)` },
+  { table: 'webhooks', column: 'sealed', place: `'webhook ' || id` },
   { table: 'idempotency_keys', column: 'result', place: `'${PLACES.newKey}'` },
 ];
 

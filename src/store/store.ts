@@ -2,8 +2,10 @@ import type pg from 'pg';
 import { advance, canAdvance, fold } from '../core/fold.js';
 import type { Sealer } from '../lib/crypto.js';
 import { Actions } from './actions.js';
+import { Admission } from './admission.js';
 import { Agents } from './agents.js';
 import { type Appended, appendAll, type Commit, encodeWrite, type Write } from './append.js';
+import { Audit } from './audit.js';
 import { BlobStore, SessionBlobs } from './blobs.js';
 import { type Db, dbOn, inTransaction, openPool } from './database.js';
 import { Delegations } from './delegations.js';
@@ -14,6 +16,7 @@ import { Leases } from './leases.js';
 import { Memories } from './memories.js';
 import { Runs } from './runs.js';
 import type { Bucket } from './s3.js';
+import { Schedules } from './schedules.js';
 import { resealSome } from './sealed.js';
 import { ProviderRows, SecretRows } from './secrets.js';
 import { Sessions } from './sessions.js';
@@ -21,6 +24,7 @@ import { Skills } from './skills.js';
 import { type Folded, SNAPSHOT_EVENTS, Snapshots } from './snapshots.js';
 import { Installation, Keys, Tenants } from './tenants.js';
 import { Ledger } from './usage.js';
+import { Webhooks } from './webhooks.js';
 
 /** The tables, on the pool or within one transaction. */
 export abstract class Tables {
@@ -34,6 +38,10 @@ export abstract class Tables {
   readonly secrets: SecretRows;
   readonly providers: ProviderRows;
   readonly delegations: Delegations;
+  readonly admission: Admission;
+  readonly audit: Audit;
+  readonly webhooks: Webhooks;
+  readonly schedules: Schedules;
   readonly skills: Skills;
   readonly snapshots: Snapshots;
   readonly ledger: Ledger;
@@ -52,6 +60,10 @@ export abstract class Tables {
     this.secrets = new SecretRows(db);
     this.providers = new ProviderRows(db);
     this.delegations = new Delegations(db);
+    this.admission = new Admission(db);
+    this.audit = new Audit(db);
+    this.webhooks = new Webhooks(db);
+    this.schedules = new Schedules(db);
     this.skills = new Skills(db);
     this.snapshots = new Snapshots(db);
     this.ledger = new Ledger(db);
@@ -102,6 +114,7 @@ export interface StoreOptions {
   bucket?: Bucket;
   /** Told of events once they are committed, and never before. */
   onCommit(commit: Commit): void;
+  onAppended?(seconds: number): void;
 }
 
 export class Store extends Tables {
@@ -126,7 +139,9 @@ export class Store extends Tables {
   }
 
   async append(tenant: string, write: Write, at?: string): Promise<Appended> {
+    const began = performance.now();
     const result = await this.log.append(encodeWrite(tenant, write, at));
+    this.options.onAppended?.((performance.now() - began) / 1000);
     if (result.outcome === 'ok') this.options.onCommit({ session: write.session, ...result });
     return result;
   }

@@ -1,8 +1,15 @@
 import { and, desc, eq, lt } from 'drizzle-orm';
 import { type Page, type PageQuery, pageOf } from '../protocol/common.js';
-import type { Key, Tenant, TenantFields, TenantSettings } from '../protocol/tenants.js';
+import type { Key, Tenant, TenantFields, TenantLimits, TenantSettings } from '../protocol/tenants.js';
 import type { Db } from './database.js';
 import { installation, keys, tenants } from './schema.js';
+
+export interface TenantProfile {
+  settings: TenantSettings;
+  limits: TenantLimits;
+}
+
+export type KnownKey = Key & { limits: TenantLimits };
 
 export class Tenants {
   constructor(private readonly db: Db) {}
@@ -13,7 +20,7 @@ export class Tenants {
 
   async get(id: string): Promise<Tenant | undefined> {
     const [row] = await this.db.select().from(tenants).where(eq(tenants.id, id));
-    return row && dated(row);
+    return row && tenantOf(row);
   }
 
   async list({ limit, cursor }: PageQuery): Promise<Page<Tenant>> {
@@ -24,16 +31,20 @@ export class Tenants {
       .where(after)
       .orderBy(desc(tenants.id))
       .limit(limit + 1);
-    return pageOf(rows.map(dated), limit, (tenant) => tenant.id);
+    return pageOf(rows.map(tenantOf), limit, (tenant) => tenant.id);
   }
 
   async update(id: string, fields: TenantFields): Promise<void> {
     await this.db.update(tenants).set(fields).where(eq(tenants.id, id));
   }
 
-  async settings(id: string): Promise<TenantSettings> {
-    const [row] = await this.db.select({ settings: tenants.settings }).from(tenants).where(eq(tenants.id, id));
-    return { rules: null, default_model: null, ...row?.settings };
+  async profile(id: string): Promise<TenantProfile> {
+    const [row] = await this.db.select().from(tenants).where(eq(tenants.id, id));
+    return { settings: { rules: null, default_model: null, ...row?.settings }, limits: row?.limits ?? {} };
+  }
+
+  async lock(id: string): Promise<Tenant | undefined> {
+    return (await this.db.select().from(tenants).where(eq(tenants.id, id)).for('no key update')).map(tenantOf)[0];
   }
 
   /** In a transaction. */
@@ -62,9 +73,13 @@ export class Keys {
     return keyOf(row as typeof keys.$inferSelect);
   }
 
-  async find(hash: string): Promise<Key | undefined> {
-    const [row] = await this.db.select().from(keys).where(eq(keys.hash, hash));
-    return row && keyOf(row);
+  async find(by: 'hash' | 'id', value: string): Promise<KnownKey | undefined> {
+    const [row] = await this.db
+      .select({ key: keys, limits: tenants.limits })
+      .from(keys)
+      .innerJoin(tenants, eq(tenants.id, keys.tenant_id))
+      .where(eq(keys[by], value));
+    return row && { ...keyOf(row.key), limits: row.limits ?? {} };
   }
 
   async list(tenant: string, { limit, cursor }: PageQuery): Promise<Page<Key>> {
@@ -77,8 +92,9 @@ export class Keys {
     return pageOf(rows.map(keyOf), limit, (key) => key.id);
   }
 
-  async remove(id: string): Promise<boolean> {
-    return (await this.db.delete(keys).where(eq(keys.id, id)).returning({ id: keys.id })).length > 0;
+  /** Returns its tenant. */
+  async remove(id: string): Promise<string | undefined> {
+    return (await this.db.delete(keys).where(eq(keys.id, id)).returning())[0]?.tenant_id;
   }
 
   async removeAll(tenant: string): Promise<void> {
@@ -101,10 +117,10 @@ export class Installation {
   }
 }
 
-function dated<T extends { created_at: Date }>(row: T): Omit<T, 'created_at'> & { created_at: string } {
-  return { ...row, created_at: row.created_at.toISOString() };
+function tenantOf({ id, name, limits, created_at }: typeof tenants.$inferSelect): Tenant {
+  return { id, name, limits: limits ?? {}, created_at: created_at.toISOString() };
 }
 
-function keyOf({ hash: _, ...row }: typeof keys.$inferSelect): Key {
-  return dated(row);
+function keyOf({ hash: _, expires_at, created_at, ...row }: typeof keys.$inferSelect): Key {
+  return { ...row, expires_at: expires_at?.toISOString() ?? null, created_at: created_at.toISOString() };
 }

@@ -1,5 +1,6 @@
-import { type SQL, sql } from 'drizzle-orm';
-import type { Usage } from '../protocol/common.js';
+import { type AnyColumn, and, desc, eq, gte, isNotNull, lt, type SQL, sql, sum } from 'drizzle-orm';
+import { type Page, pageOf, position, type Usage } from '../protocol/common.js';
+import type { UsageGroup, UsageQuery, UsageRow } from '../protocol/usage.js';
 import type { Db } from './database.js';
 import { usage } from './schema.js';
 
@@ -16,6 +17,14 @@ export function usageOf(session: SQL, run?: SQL): SQL<Usage> {
       select * from usage where usage.lineage @> array[${session} ${run && sql`|| '/' || ${run}`}]) u)`;
 }
 
+const GROUPS = {
+  day: sql<string>`to_char(at at time zone 'UTC', 'YYYY-MM-DD')`,
+  model: usage.model,
+  agent: usage.agent,
+  user: usage.user,
+  tenant: usage.tenant_id,
+};
+
 export class Ledger {
   constructor(private readonly db: Db) {}
 
@@ -24,5 +33,65 @@ export class Ledger {
     await this.db
       .insert(usage)
       .values({ ...spent, cost_usd: `${spent.cost_usd}`, at: new Date(), tenant_id: tenant, model, user });
+  }
+
+  /** Without a tenant, of all. The latest day comes first, and within it the costliest group. */
+  async totals(tenant: string | undefined, { from, to, group_by, limit, cursor }: UsageQuery): Promise<Page<UsageRow>> {
+    const names = [...new Set(group_by?.split(','))] as UsageGroup[];
+    const groups = names.map((name) => GROUPS[name]);
+    const offset = position(cursor) ?? 0;
+    const total = (column: AnyColumn): SQL<number> => sql`coalesce(sum(${column}), 0)`.mapWith(Number);
+    const rows = await this.db
+      .select({
+        ...Object.fromEntries(names.map((name) => [name, GROUPS[name]])),
+        input_tokens: total(usage.input_tokens),
+        output_tokens: total(usage.output_tokens),
+        cached_input_tokens: total(usage.cached_input_tokens),
+        cache_write_tokens: total(usage.cache_write_tokens),
+        cost_usd: total(usage.cost_usd),
+        tool_ms: total(usage.tool_ms),
+      })
+      .from(usage)
+      .where(
+        and(
+          tenant ? eq(usage.tenant_id, tenant) : undefined,
+          from ? gte(usage.at, new Date(from)) : undefined,
+          to ? lt(usage.at, new Date(to)) : undefined,
+        ),
+      )
+      .groupBy(...groups)
+      .orderBy(
+        ...(names.includes('day') ? [desc(GROUPS.day)] : []),
+        desc(total(usage.cost_usd)),
+        desc(total(usage.input_tokens)),
+        ...groups,
+      )
+      .limit(limit + 1)
+      .offset(offset);
+    return pageOf(rows, limit, () => `${offset + limit}`);
+  }
+
+  /** In US dollars: the tenant's, or that one user's. */
+  async cost(tenant: string, user: string | undefined, from: Date, to?: Date): Promise<number> {
+    const [row] = await this.db
+      .select({ cost: sum(usage.cost_usd) })
+      .from(usage)
+      .where(
+        and(
+          eq(usage.tenant_id, tenant),
+          user === undefined ? undefined : eq(usage.user, user),
+          gte(usage.at, from),
+          to && lt(usage.at, to),
+        ),
+      );
+    return Number(row?.cost ?? 0);
+  }
+
+  /** The one change that the ledger allows: a user's name goes, or without one all users' names. */
+  async anonymise(tenant: string, user?: string): Promise<void> {
+    await this.db
+      .update(usage)
+      .set({ user: null })
+      .where(and(eq(usage.tenant_id, tenant), user === undefined ? isNotNull(usage.user) : eq(usage.user, user)));
   }
 }

@@ -20,7 +20,8 @@ export async function startSubagent(
   const { tenant, session } = journal.lease;
   if (!(await journal.commit())) return;
   const birth = await patiently(
-    () => platform.delegations.prepare(tenant, session, journal.folded, call_id, brief),
+    () =>
+      platform.delegations.prepare(tenant, session, journal.folded, call_id, brief, hold.observer.traceparent(run.id)),
     journal.lost,
   );
   journal.addDecisions([

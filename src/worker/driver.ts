@@ -1,5 +1,6 @@
 import { decide, type Step } from '../core/decide.js';
 import { deadlineOf } from '../core/limits.js';
+import type { RunState } from '../core/state.js';
 import { sleep } from '../lib/time.js';
 import { draft } from '../protocol/events.js';
 import type { Lease } from '../store/leases.js';
@@ -12,6 +13,7 @@ import { CANCELLED, type Hold, type WorkerParts } from './hold.js';
 import { Journal, LeaseLost } from './journal.js';
 import { callModel } from './model-step.js';
 import { Network } from './network.js';
+import { Observer } from './observer.js';
 import { patientBlobs, patiently } from './patience.js';
 import { acceptInput, endRun } from './run-steps.js';
 import { setUp } from './setup-step.js';
@@ -20,6 +22,7 @@ import { runCalls } from './tool-step.js';
 
 /** A back-off up to this long is sat out. A longer one gives the slot back. */
 const SHORT_WAIT_MS = 1500;
+const USER_LIMIT_WAIT_MS = 1000;
 
 /** Drives one session for one lease: decide, carry the step out, append, and again until there is nothing to do. */
 export class Driver {
@@ -28,8 +31,17 @@ export class Driver {
   private step = new AbortController();
   private nap?: AbortController;
   private handingOver = false;
+  private hasRun = false;
+  /** It has had one of its tenant's limited places, for which others may be waiting. */
+  freedAPlace = false;
 
-  constructor(parts: WorkerParts, lease: Lease, cached?: Folded) {
+  /** `isCrowded`: other sessions are waiting for a slot. */
+  constructor(
+    parts: WorkerParts,
+    lease: Lease,
+    private readonly isCrowded: () => boolean,
+    cached?: Folded,
+  ) {
     const blobs = patientBlobs(parts.store.blobs.of(lease.tenant));
     const journal = new Journal(parts.store, lease, cached);
     const log = parts.log.child({ tenant: lease.tenant, session: lease.session });
@@ -37,7 +49,10 @@ export class Driver {
     const network = new Network(parts.proxy, journal);
     const workspace = parts.workspaces.hold(lease.session, lease.epoch, blobs, network.accept);
     const flights = new Flights(journal);
+    const observer = new Observer({ ...parts, log }, lease);
+    journal.onCommit = (...commit) => observer.see(...commit);
     this.hold = {
+      observer,
       ...parts,
       log,
       journal,
@@ -45,7 +60,7 @@ export class Driver {
       network,
       flights,
       workspace,
-      tenant: viewTenant(parts.platform, journal),
+      tenant: viewTenant(parts.store, parts.platform, journal),
     };
     flights.onLanding = () => this.nap?.abort();
     journal.onNews = () => {
@@ -71,10 +86,12 @@ export class Driver {
       workspace.release(!this.handingOver);
       return true;
     } catch (error) {
-      if (!(error instanceof LeaseLost)) log.error({ err: error }, 'gave up a session');
+      if (!(error instanceof LeaseLost))
+        log.error({ err: error, run: journal.folded.state.active?.id }, 'gave up a session');
       workspace.release(false);
       return false;
     } finally {
+      this.hold.observer.close();
       journal.lose();
     }
   }
@@ -99,6 +116,7 @@ export class Driver {
     let step = decide(journal.look(), Date.now());
     if (step.type === 'follow_flow') step = await followFlow(this.hold, step.run, this.step.signal, !this.handingOver);
     if (step.type === 'rest') return this.rest(step.until === null ? null : Math.max(step.until - Date.now(), 0));
+    if (step.type === 'start_run') return this.startRun(step.run);
     if (step.type === 'record') journal.addDecisions(step.events);
     else if (step.type === 'end_run' && flights.size > 0) await flights.ground();
     else if (step.type !== 'end_run' && this.handingOver) return this.rest(0);
@@ -107,6 +125,26 @@ export class Driver {
       const timer = deadline && setTimeout(() => this.step.abort(CANCELLED), deadline - Date.now() + 1);
       await this.carryOut(step, this.step.signal)?.finally(() => clearTimeout(timer));
     }
+    return true;
+  }
+
+  /** A run starts only in its turn, and within its tenant's limits. A subagent's run is part of its parent's. */
+  private async startRun(run: RunState): Promise<boolean> {
+    const { journal, store, tenant } = this.hold;
+    if (this.handingOver || (this.hasRun && (this.isCrowded() || this.freedAPlace))) return this.letGo(0);
+    // The models are needed next, so they are fetched alongside.
+    const [limits] = await Promise.all([tenant.limits(), tenant.models()]);
+    if (typeof (limits.concurrent_runs ?? limits.user_concurrent_runs) === 'number' && !journal.state.parent) {
+      const { tenant: id, session } = journal.lease;
+      const answer = await patiently(
+        () => store.transaction((tx) => tx.admission.admit(id, session, run.id, limits)),
+        journal.lost,
+      );
+      if (answer !== 'admitted') return answer === 'user' ? this.letGo(USER_LIMIT_WAIT_MS) : this.letGo(0, true);
+      this.freedAPlace = true;
+    }
+    journal.addDecisions([draft('agent_start', run.id, {})]);
+    this.hasRun = true;
     return true;
   }
 
@@ -132,7 +170,7 @@ export class Driver {
   }
 
   private async rest(waitMs: number | null): Promise<boolean> {
-    const { journal, store, network, flights, platform } = this.hold;
+    const { journal, flights, platform } = this.hold;
     const { tenant, session } = journal.lease;
     if (!(await journal.commit())) return true;
     if (journal.state.parent) await patiently(() => platform.delegations.report(tenant, session), journal.lost);
@@ -142,12 +180,18 @@ export class Driver {
       await sleep(this.handingOver ? SHORT_WAIT_MS : Math.min(waitMs ?? SHORT_WAIT_MS, SHORT_WAIT_MS), this.nap.signal);
       return true;
     }
+    return this.letGo(waitMs);
+  }
+
+  private async letGo(waitMs: number | null, isParked = false): Promise<boolean> {
+    const { journal, store, network } = this.hold;
+    if (!(await journal.commit())) return true;
     // A connection logged after the release would look like a lease that is still held.
     network.close();
     await journal.flush();
     if (journal.hasNews) return true;
     const seen = journal.folded.cursor;
-    const lastSeq = await patiently(() => store.leases.release(journal.lease, seen, waitMs), journal.lost);
+    const lastSeq = await patiently(() => store.leases.release(journal.lease, seen, waitMs, isParked), journal.lost);
     if (lastSeq === undefined) throw new LeaseLost();
     if (lastSeq === seen) return false;
     await journal.hear(lastSeq);

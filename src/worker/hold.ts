@@ -4,12 +4,15 @@ import type { SandboxLimits, Workspace, Workspaces } from '../core/ports/sandbox
 import { agentOf, guardsOf, type SessionState } from '../core/state.js';
 import type { SandboxProxy } from '../egress/proxy.js';
 import type { Log } from '../lib/log.js';
+import type { Metrics } from '../lib/metrics.js';
+import type { Tracing } from '../lib/tracing.js';
 import type { Platform } from '../platform/platform.js';
 import { draft } from '../protocol/events.js';
 import type { Store } from '../store/store.js';
 import type { Flights } from './flights.js';
 import type { Journal } from './journal.js';
 import type { Network } from './network.js';
+import type { Observer } from './observer.js';
 import type { TenantView } from './tenant-view.js';
 
 export interface WorkerParts {
@@ -20,6 +23,8 @@ export interface WorkerParts {
   /** In the order of their prompt layers and tools. */
   capabilities: Capability[];
   log: Log;
+  metrics: Metrics;
+  tracing?: Tracing;
 }
 
 /** All that a step needs, for as long as this worker holds the session. */
@@ -28,6 +33,7 @@ export interface Hold extends WorkerParts {
   workspace: Workspace;
   network: Network;
   flights: Flights;
+  observer: Observer;
   blobs: Blobs;
   tenant: TenantView;
 }

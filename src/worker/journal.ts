@@ -28,6 +28,8 @@ export class Journal {
   /** Called when events of others have been read. */
   onNews: () => void = () => {};
 
+  onCommit: (events: Draft[], before: SessionState, after: SessionState) => void = () => {};
+
   private facts: Draft[] = [];
   private factBlobs: string[] = [];
   private decisions: Draft[] = [];
@@ -164,6 +166,7 @@ export class Journal {
     const write = {
       session,
       events,
+      model: this.folded.state.context.model,
       blobs: [...this.factBlobs, ...(withDecisions ? this.decisionBlobs : [])],
       expect: withDecisions ? this.folded.cursor : undefined,
       // The number makes it safe to ask again after a commit of unknown outcome: the log takes each number once.
@@ -183,6 +186,7 @@ export class Journal {
 
     const [first] = result.events;
     await this.read(first ? first.seq - 1 : result.lastSeq);
+    const before = this.folded.state;
     if (first) {
       const size = result.events.reduce(
         (sum, event) => sum + (isDelta(event.type) ? 0 : event.data.length),
@@ -199,6 +203,7 @@ export class Journal {
     this.factBlobs.splice(0, factBlobs);
     this.sending = 0;
     this.staged = undefined;
+    this.onCommit(events, before, this.folded.state);
     if (events.some((event) => isProgress(event.type))) this.crashes = 0;
     return true;
   }

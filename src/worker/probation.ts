@@ -13,7 +13,7 @@ function weightOf(crashes: number): number {
  * A session that kills its worker takes its neighbours down too, and they would all reach the limit together.
  * So suspects run in ever smaller groups until the culprit is alone. `candidates` has the most crashes first.
  */
-export function admitSuspects(candidates: Candidate[], crashesOfRunning: number[]): Candidate[] {
+export function admitSuspects<T extends Pick<Candidate, 'crashes'>>(candidates: T[], crashesOfRunning: number[]): T[] {
   let load = crashesOfRunning.reduce((sum, crashes) => sum + weightOf(crashes), 0);
   return candidates.filter(({ crashes }) => {
     load += weightOf(crashes);

@@ -2,7 +2,8 @@ import type { ModelCatalog } from '../core/ports/model.js';
 import type { Secrets } from '../core/secrets.js';
 import { fresh } from '../lib/time.js';
 import type { Platform } from '../platform/platform.js';
-import type { TenantSettings } from '../protocol/tenants.js';
+import type { TenantLimits, TenantSettings } from '../protocol/tenants.js';
+import type { Store } from '../store/store.js';
 import type { Journal } from './journal.js';
 import { patiently } from './patience.js';
 
@@ -14,10 +15,11 @@ export interface TenantView {
   secrets(): Promise<Secrets>;
   signingSecret(): Promise<string>;
   settings(): Promise<TenantSettings>;
+  limits(): Promise<TenantLimits>;
   models(): Promise<ModelCatalog>;
 }
 
-export function viewTenant(platform: Platform, journal: Journal): TenantView {
+export function viewTenant(store: Store, platform: Platform, journal: Journal): TenantView {
   const { tenant } = journal.lease;
   const kept = <T>(load: () => Promise<T>): (() => Promise<T>) => fresh(FRESH_MS, () => patiently(load, journal.lost));
   let last: { fields: object; secrets(): Promise<Secrets> } | undefined;
@@ -27,11 +29,12 @@ export function viewTenant(platform: Platform, journal: Journal): TenantView {
     if (last?.fields !== fields) last = { fields, secrets: kept(() => platform.secrets.forSession(tenant, fields)) };
     return last.secrets();
   };
-  const settings = kept(() => platform.settings.get(tenant));
+  const profile = kept(() => store.tenants.profile(tenant));
   return {
     secrets,
-    settings,
+    settings: async () => (await profile()).settings,
+    limits: async () => (await profile()).limits,
     signingSecret: kept(() => platform.secrets.signing(tenant)),
-    models: kept(() => platform.providers.catalog(tenant, secrets, settings())),
+    models: kept(() => platform.providers.catalog(tenant, secrets, profile())),
   };
 }

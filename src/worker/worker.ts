@@ -1,11 +1,12 @@
 import { LRUCache } from 'lru-cache';
 import { occasionally } from '../lib/log.js';
-import { every, type Routine, within } from '../lib/time.js';
+import { coalesced, every, type Routine, within } from '../lib/time.js';
 import { MIB } from '../protocol/limits.js';
 import type { Folded } from '../store/snapshots.js';
 import { Driver } from './driver.js';
 import type { WorkerParts } from './hold.js';
 import { admitSuspects, SUSPECT } from './probation.js';
+import { Turns } from './turns.js';
 
 const FOLD_CACHE_BYTES = 64 * MIB;
 const LONGEST_SWEEP_PAUSE_MS = 500;
@@ -40,6 +41,10 @@ export class Worker {
   private readonly sweeper: Routine;
   private readonly renewer: Routine;
   private readonly warn: (error: unknown) => void;
+  private readonly turns = new Turns();
+  private readonly sweepSoon = coalesced(() => this.sweep());
+  /** Sessions may be waiting for a slot, so each one that comes free goes to whichever tenant's turn it is. */
+  private isCrowded = false;
   private stopping = false;
 
   constructor(
@@ -49,12 +54,14 @@ export class Worker {
     const quarter = parts.store.leases.ms / 4;
     this.warn = occasionally(parts.log, 'the worker cannot reach the database');
     this.renewer = every(quarter, () => this.renew(), this.warn);
-    this.sweeper = every(Math.min(quarter, LONGEST_SWEEP_PAUSE_MS), () => this.sweep(), this.warn);
+    this.sweeper = every(Math.min(quarter, LONGEST_SWEEP_PAUSE_MS), this.sweepSoon, this.warn);
+    parts.metrics.gauge('sessions_held', 'Sessions that this worker is driving', () => this.slots.size);
   }
 
   /** A job from the queue. While all slots are taken it waits, which leaves further jobs to other workers. */
   async offer(session: string): Promise<void> {
-    while (this.free <= 0 && !this.slots.has(session) && !this.stopping) {
+    while ((this.free <= 0 || this.isCrowded) && !this.slots.has(session) && !this.stopping) {
+      this.isCrowded = true;
       await new Promise<void>((resolve) => this.waiting.push(resolve));
     }
     if (this.stopping) return this.options.wake(session);
@@ -109,7 +116,7 @@ export class Worker {
       slot.freed = this.occupy(session, slot, claimed).finally(() => {
         this.slots.delete(session);
         if (slot.again || this.stopping) this.options.wake(session);
-        this.waiting.shift()?.();
+        if (this.isCrowded || slot.driver?.freedAPlace) this.sweepSoon().catch(this.warn);
       });
     });
   }
@@ -118,7 +125,8 @@ export class Worker {
     const lease = await this.parts.store.leases.claim(session, slot.crashes).catch(this.warn);
     claimed();
     if (!lease) return;
-    const driver = new Driver(this.parts, lease, this.folds.get(session));
+    this.turns.served(lease.tenant);
+    const driver = new Driver(this.parts, lease, () => this.isCrowded, this.folds.get(session));
     slot.driver = driver;
     if (this.stopping) driver.handOver();
     if (await driver.drive()) this.folds.set(session, driver.journal.folded);
@@ -128,15 +136,22 @@ export class Worker {
   /** Finds what the queue cannot tell of: dead workers' sessions, waits that are over, and jobs that were lost. */
   private async sweep(): Promise<void> {
     const { leases } = this.parts.store;
-    if (this.free <= 0) return;
+    this.isCrowded ||= this.free <= 0;
+    if (this.free <= 0 || this.stopping) return;
     const held = [...this.slots.keys()];
     const [plain, suspects] = await Promise.all([
       leases.due(this.free, 0, SUSPECT, held),
       leases.due(64, SUSPECT, ANY_CRASHES, held),
     ]);
     const running = [...this.slots.values()].map((slot) => slot.driver?.journal.crashes ?? slot.crashes);
-    const admitted = [...admitSuspects(suspects, running), ...plain].filter(({ session }) => !this.slots.has(session));
-    await Promise.all(admitted.map(({ session, crashes }) => this.take(session, crashes)));
+    const holders = this.drivers().map((driver) => driver.journal.lease.tenant);
+    const admitted = [...admitSuspects(suspects, running), ...this.turns.order(plain, holders)].filter(
+      ({ session }) => !this.slots.has(session),
+    );
+    this.isCrowded = admitted.length >= this.free;
+    const claims = admitted.map(({ session, crashes }) => this.take(session, crashes));
+    if (!this.isCrowded) for (const resume of this.waiting.splice(0)) resume();
+    await Promise.all(claims);
   }
 
   private async renew(): Promise<void> {

@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import { connect } from 'node:net';
 import { expect, test, vi } from 'vitest';
 import { buildApp } from '../../src/api/app.js';
+import { Metrics } from '../../src/lib/metrics.js';
 import { Client, collect, eventsIn, type Seen, Session } from '../support/client.js';
 import { latch } from '../support/model.js';
 import { ADMIN_KEY } from '../support/servers.js';
@@ -121,8 +122,10 @@ test('a reader that stalls is not buffered for, and is dropped', async () => {
   );
   await w.service.store.append(w.api.tenant, { session: session.id, events });
   const app = await buildApp({
+    metrics: new Metrics(),
+    adminKey: '',
     ...w.service,
-    api: { platform: w.service.platform, adminKey: ADMIN_KEY, stallMs: 300 },
+    api: { platform: w.service.platform, stallMs: 300 },
   });
   w.cleanUps.push(() => app.close());
   const socket = connect(Number(new URL(await app.listen({ host: '127.0.0.1', port: 0 })).port), '127.0.0.1').pause();

@@ -20,13 +20,16 @@ const BODIES: Record<string, unknown> = {
   'POST /v1/sessions/{id}/actions/{call_id}': { decision: 'allow' },
 };
 
-/** These make the caller's own thing of that name. */
-const OWN: Record<string, unknown> = { 'PUT /v1/secrets/{name}': { value: 'theirs' } };
+/** These act on the caller's own thing of that name. */
+const OWN: Record<string, unknown> = {
+  'PUT /v1/secrets/{name}': { value: 'theirs' },
+  'DELETE /v1/users/{user}': undefined,
+};
 
 /** One of everything, by the start of the path that names it. A new kind of object needs one here. */
 async function possessions() {
   const agent = await w.api.post('/v1/agents', { name: 'private-agent' });
-  const session = await w.api.session(agent.id, { title: 'private-title' });
+  const session = await w.api.session(agent.id, { title: 'private-title', user: 'private' });
   const run = await session.run([{ type: 'file', path: 'private.txt', data: 'aGk=' }]);
   const [received] = await session.events('input_received');
   await w.api.ok('PUT', '/v1/secrets/private', { value: 'private-value' });
@@ -37,6 +40,10 @@ async function possessions() {
   await w.api.ok('PATCH', '/v1/settings', { rules: 'private' });
   const ids: Record<string, string> = {
     'skills/{name}': 'private',
+    'users/{user}': 'private',
+    'webhooks/{id}': (await w.api.post('/v1/webhooks', { url: 'https://private.invalid', events: ['session_rewound'] }))
+      .id,
+    'schedules/{id}': (await w.api.post('/v1/schedules', { cron: '0 0 1 1 *', input: 'private', agent: agent.id })).id,
     'memories/{id}': (await w.api.post('/v1/memories', { user: 'ada', text: 'private' })).id,
     'secrets/{name}': 'private',
     'providers/{name}': 'private',
@@ -66,6 +73,10 @@ test('every route in openapi.yaml refuses a request without a valid key', async 
       status: 401,
       code: 'unauthorized',
     });
+    if (path === '/metrics') {
+      expect((await w.api.send(method, path)).status).toBe(401);
+      continue;
+    }
     const wrongKind = path.startsWith('/v1/admin') ? w.api : new Client(w.api.url, ADMIN_KEY);
     expect((await wrongKind.send(method, fill(path))).status, `${method} ${path}`).toBe(403);
   }
@@ -91,6 +102,34 @@ test("every route in openapi.yaml treats another tenant's id exactly as an unkno
     await stranger.ok(name.split(' ')[0] ?? '', fill(name.split(' ')[1] ?? ''), body);
   expect(await w.api.get('/v1/secrets')).toEqual(secrets);
   expect(await session.events()).toEqual(log);
+});
+
+test('every route in openapi.yaml is closed to a session token but for these, and only reads with a read-only key', async () => {
+  const { session, fill } = await possessions();
+  const { token } = await w.api.post(`${session.path}/tokens`);
+  const { key } = await new Client(w.api.url, ADMIN_KEY).post(`/v1/admin/tenants/${w.api.tenant}/keys`, {
+    read_only: true,
+  });
+  const open: string[] = [];
+  for (const [method, path] of routes.filter(([, path]) => path.startsWith('/v1'))) {
+    const status = async (secret: string) =>
+      (await new Client(w.api.url, secret).error(method, fill(path), BODIES[`${method} ${path}`])).status;
+    if ((await status(token)) !== 403) open.push(`${method} ${path.replace('/v1/sessions/{id}/', '')}`);
+    expect(await status(key), `${method} ${path}`).toBe(method === 'GET' && !path.startsWith('/v1/admin') ? 200 : 403);
+  }
+  const reads = [
+    'blobs/{blob}',
+    'diff',
+    'events',
+    'files',
+    'files/{path}',
+    'messages',
+    'runs',
+    'runs/{run}',
+    'runs/{run}/events',
+    'workspace',
+  ];
+  expect(open.sort()).toEqual(reads.map((path) => `GET ${path}`));
 });
 
 test('a key is stored hashed, shown once, and stops working on every node when revoked', async () => {

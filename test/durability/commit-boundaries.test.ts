@@ -6,6 +6,7 @@ import { Egress } from '../../src/egress/egress.js';
 import { SandboxProxy } from '../../src/egress/proxy.js';
 import { findProgram } from '../../src/lib/host.js';
 import { createLog } from '../../src/lib/log.js';
+import { Metrics } from '../../src/lib/metrics.js';
 import { Scripts } from '../../src/quickjs/scripts.js';
 import { Store } from '../../src/store/store.js';
 import { Worker } from '../../src/worker/worker.js';
@@ -44,6 +45,7 @@ function startWorker(disk: number, fault: Fault = (append) => append()) {
     workspaces: pools[disk] as never,
     capabilities: [identity, workspaceTools(new Scripts())],
     log: createLog('silent'),
+    metrics: new Metrics(),
   };
   const worker = new Worker(parts, { concurrency: 10, wake() {} });
   return { commits: () => commits, stop: () => worker.stop().then(() => store.close()) };

@@ -60,7 +60,11 @@ export class World {
   }
 
   sql = (text: string, ...values: unknown[]) => query(this.env.DATABASE_URL ?? '', text, values);
-  stranger = () => Client.newTenant(this.service.url);
+  stranger = (limits?: object) => Client.newTenant(this.service.url, { limits });
+
+  get admin() {
+    return new Client(this.service.url, KEYS.REPRISE_ADMIN_KEY);
+  }
 }
 
 /** A database and a Reprise for the file, and a new tenant for each test. A request that the model refuses fails it. */

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { Action, Answer, Resolution } from '../../protocol/actions.js';
 import { listOf, PageQuery } from '../../protocol/common.js';
+import { requireGrant } from '../auth.js';
 import { ById, type Routes } from '../types.js';
 
 const tags = ['actions'];
@@ -22,6 +23,7 @@ export const actionRoutes: Routes = (app, { actions }) => {
   app.post(
     '/sessions/:id/actions/:call_id',
     {
+      config: { token: 'answer' },
       schema: {
         tags,
         summary: "Allow or deny a call, or send a client tool's result. Only the first answer counts",
@@ -30,6 +32,9 @@ export const actionRoutes: Routes = (app, { actions }) => {
         response: { 200: Resolution },
       },
     },
-    ({ caller, params, body }) => actions.answer(caller, params.id, params.call_id, body),
+    ({ caller, params, body }) => {
+      requireGrant(caller.grant, body.decision ? 'approve' : 'send', { arguments: body.arguments, by: body.by });
+      return actions.answer(caller, params.id, params.call_id, body);
+    },
   );
 };

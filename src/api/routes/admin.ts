@@ -1,11 +1,11 @@
 import { listOf, PageQuery } from '../../protocol/common.js';
-import { CreateKey, Key, NewKey, Tenant, TenantFields } from '../../protocol/tenants.js';
+import { CreateKey, Key, NewKey, Tenant, TenantFields, UpdateTenant } from '../../protocol/tenants.js';
 import { idempotencyOf } from '../body.js';
 import { ById, IdempotencyHeader, NoContent, type Routes } from '../types.js';
 
 const tags = ['admin'];
 
-export const adminRoutes: Routes = (app, { tenants }) => {
+export const adminRoutes: Routes = (app, { tenants, keys }) => {
   app.post(
     '/tenants',
     {
@@ -39,7 +39,7 @@ export const adminRoutes: Routes = (app, { tenants }) => {
         tags,
         summary: 'Change a tenant',
         params: ById,
-        body: TenantFields.partial(),
+        body: UpdateTenant,
         response: { 200: Tenant },
       },
     },
@@ -68,7 +68,7 @@ export const adminRoutes: Routes = (app, { tenants }) => {
       },
     },
     async (request, reply) =>
-      reply.code(201).send(await tenants.createKey(request.params.id, request.body, idempotencyOf(request))),
+      reply.code(201).send(await keys.create(request.params.id, request.body, idempotencyOf(request))),
   );
 
   app.get(
@@ -82,14 +82,14 @@ export const adminRoutes: Routes = (app, { tenants }) => {
         response: { 200: listOf(Key) },
       },
     },
-    ({ params, query }) => tenants.listKeys(params.id, query),
+    ({ params, query }) => keys.list(params.id, query),
   );
 
   app.delete(
     '/keys/:id',
     { schema: { tags, summary: 'Revoke a key', params: ById, response: { 204: NoContent } } },
     async ({ params }, reply) => {
-      await tenants.revokeKey(params.id);
+      await keys.revoke(params.id);
       return reply.code(204).send(null);
     },
   );

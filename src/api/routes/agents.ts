@@ -19,7 +19,7 @@ export const agentRoutes: Routes = (app, { agents }) => {
       },
     },
     async (request, reply) =>
-      reply.code(201).send(await agents.create(request.caller.tenant, request.body, idempotencyOf(request))),
+      reply.code(201).send(await agents.create(request.caller, request.body, idempotencyOf(request))),
   );
 
   app.get(
@@ -45,7 +45,7 @@ export const agentRoutes: Routes = (app, { agents }) => {
         response: { 200: Agent },
       },
     },
-    ({ caller, params, body }) => agents.replace(caller.tenant, params.id, body),
+    ({ caller, params, body }) => agents.replace(caller, params.id, body),
   );
 
   app.patch(
@@ -59,14 +59,14 @@ export const agentRoutes: Routes = (app, { agents }) => {
         response: { 200: Agent },
       },
     },
-    ({ caller, params, body }) => agents.patch(caller.tenant, params.id, body),
+    ({ caller, params, body }) => agents.patch(caller, params.id, body),
   );
 
   app.delete(
     '/agents/:id',
     { schema: { tags, summary: 'Delete an agent. Its sessions go on', params, response: { 204: NoContent } } },
     async ({ caller, params }, reply) => {
-      await agents.remove(caller.tenant, params.id);
+      await agents.remove(caller, params.id);
       return reply.code(204).send(null);
     },
   );

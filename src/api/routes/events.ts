@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { Cursor, Flag, listOf, PageQuery } from '../../protocol/common.js';
 import { Event } from '../../protocol/events.js';
 import { jsonOf } from '../../store/stored-event.js';
-import { ById, ByRun, EVENT_STREAM, NoContent, ResumeHeader, type Routes } from '../types.js';
+import { ById, ByRun, EVENT_STREAM, FOR_TOKENS, NoContent, ResumeHeader, type Routes } from '../types.js';
 
 const EventQuery = z.strictObject({
   after: Cursor.optional().describe('Only events with a higher seq'),
@@ -17,7 +17,7 @@ const ROUTES = [
   { url: '/sessions/:id/runs/:run/events', params: ByRun, summary: "List or follow a run's events" },
 ];
 
-export const eventRoutes: Routes = (app, { streams }, live) => {
+export const eventRoutes: Routes = (app, { streams, sessions }, live) => {
   const response = {
     200: {
       description: 'A page, which is shorter when its events are large; or a stream',
@@ -27,17 +27,20 @@ export const eventRoutes: Routes = (app, { streams }, live) => {
   };
   for (const { url, ...route } of ROUTES) {
     const schema = { ...route, tags: ['events'], querystring: EventQuery, headers: ResumeHeader, response };
-    app.get(url, { sse: 'manual', schema }, async ({ caller, params, query, headers }, reply) => {
+    app.get(url, { sse: 'manual', config: FOR_TOKENS, schema }, async ({ caller, params, query, headers }, reply) => {
       const run = 'run' in params ? String(params.run) : undefined;
       const reading = { after: query.cursor ?? query.after ?? 0, deltas: query.deltas ?? true, run };
+      const screen = await sessions.screenFor(caller);
       if (query.stream ?? String(headers.accept).includes('text/event-stream')) {
         const after = headers['last-event-id'];
         const resumed = after === undefined ? reading : { ...reading, after, param: 'Last-Event-ID' };
-        return live.send(reply, await streams.open(caller.tenant, params.id, resumed));
+        const stream = await streams.open(caller.tenant, params.id, resumed);
+        live.admit(caller);
+        return live.send(reply, stream, screen);
       }
       // The stored text goes out as it is, so the list is exactly what the stream sent.
       const { events, more } = await streams.page(caller.tenant, params.id, reading, query.limit);
-      const page = `{"data":[${events.map(jsonOf)}],"next_cursor":${more ? `"${events.at(-1)?.seq}"` : null}}`;
+      const page = `{"data":[${(screen?.stored(events) ?? events).map(jsonOf)}],"next_cursor":${more ? `"${events.at(-1)?.seq}"` : null}}`;
       return reply.type('application/json').send(page as never);
     });
   }

@@ -3,7 +3,7 @@ import { digits, listOf, PageQuery } from '../../protocol/common.js';
 import { FileInfo } from '../../protocol/files.js';
 import { Session } from '../../protocol/sessions.js';
 import { bodyOf, streamOf, withRawBodies } from '../body.js';
-import { ById, bytesOf, NoContent, type Routes } from '../types.js';
+import { ById, bytesOf, FOR_TOKENS, NoContent, type Routes } from '../types.js';
 
 const tags = ['files'];
 const seq = digits(1, 2_147_483_647).optional();
@@ -16,6 +16,7 @@ export const fileRoutes: Routes = (app, { files, sessions }) => {
   app.get(
     '/sessions/:id/files',
     {
+      config: FOR_TOKENS,
       schema: {
         tags,
         summary: 'List files',
@@ -30,6 +31,7 @@ export const fileRoutes: Routes = (app, { files, sessions }) => {
   app.get(
     '/sessions/:id/files/*',
     {
+      config: FOR_TOKENS,
       schema: {
         tags,
         summary: 'Read a file',
@@ -63,6 +65,7 @@ export const fileRoutes: Routes = (app, { files, sessions }) => {
   app.get(
     '/sessions/:id/workspace',
     {
+      config: FOR_TOKENS,
       schema: {
         tags,
         summary: 'Get the workspace as tar',
@@ -82,6 +85,7 @@ export const fileRoutes: Routes = (app, { files, sessions }) => {
   app.get(
     '/sessions/:id/diff',
     {
+      config: FOR_TOKENS,
       schema: {
         tags,
         summary: 'Get the changes between two events',

@@ -24,7 +24,7 @@ export const modelRoutes: Routes = (app, { providers }) => {
       },
     },
     async (request, reply) =>
-      reply.code(201).send(await providers.create(request.caller.tenant, request.body, idempotencyOf(request))),
+      reply.code(201).send(await providers.create(request.caller, request.body, idempotencyOf(request))),
   );
 
   app.get(
@@ -46,14 +46,14 @@ export const modelRoutes: Routes = (app, { providers }) => {
         response: { 200: Provider },
       },
     },
-    ({ caller, params, body }) => providers.patch(caller.tenant, params.name, body),
+    ({ caller, params, body }) => providers.patch(caller, params.name, body),
   );
 
   app.delete(
     '/providers/:name',
     { schema: { tags, summary: 'Delete a provider', params: ByName, response: { 204: NoContent } } },
     async ({ caller, params }, reply) => {
-      await providers.remove(caller.tenant, params.name);
+      await providers.remove(caller, params.name);
       return reply.code(204).send(null);
     },
   );

@@ -1,16 +1,33 @@
 import { z } from 'zod';
+import type { Caller } from '../../platform/caller.js';
+import { Screen } from '../../platform/screen.js';
 import { listOf, PageQuery } from '../../protocol/common.js';
+import { namesOf } from '../../protocol/files.js';
 import { CreateRun, Run } from '../../protocol/runs.js';
+import { requireGrant } from '../auth.js';
 import { idempotencyOf } from '../body.js';
-import { ById, ByRun, EVENT_STREAM, IdempotencyHeader, NoContent, ResumeHeader, type Routes } from '../types.js';
+import {
+  ById,
+  ByRun,
+  EVENT_STREAM,
+  FOR_TOKENS,
+  IdempotencyHeader,
+  NoContent,
+  ResumeHeader,
+  type Routes,
+} from '../types.js';
 
 const tags = ['runs'];
 
-export const runRoutes: Routes = (app, { runs, streams }, live) => {
+export const runRoutes: Routes = (app, { runs, streams, sessions }, live) => {
+  const shown = (caller: Caller, run: Run): Run =>
+    caller.grant ? new Screen(caller.grant.details ?? false, []).run(run) : run;
+
   app.post(
     '/sessions/:id/runs',
     {
       sse: 'manual',
+      config: { token: 'send' },
       schema: {
         tags,
         summary: 'Start a run',
@@ -31,28 +48,51 @@ export const runRoutes: Routes = (app, { runs, streams }, live) => {
       const { caller, params, headers } = request;
       // How the answer is delivered is no part of what is asked, so a retry may change it.
       const { stream, wait, ...asked } = request.body;
+      requireGrant(caller.grant, 'send', { ...asked, input: undefined, when_busy: undefined });
+      // A file would let it write the workspace's rules and skills, and so the prompt.
+      requireGrant(caller.grant, 'send', {
+        'input.path': typeof asked.input === 'string' ? undefined : asked.input.find(isInstruction),
+      });
+      if (stream || wait) live.admit(caller);
+      const screen = stream ? await sessions.screenFor(caller) : undefined;
       const started = await runs.start(caller, params.id, asked, idempotencyOf(request, asked));
-      if (stream) return live.send(reply, await streams.openStarted(caller.tenant, started, headers['last-event-id']));
+      if (stream)
+        return live.send(reply, await streams.openStarted(caller.tenant, started, headers['last-event-id']), screen);
       const run = wait ? await streams.settled(caller.tenant, started, live.signalFor(reply)) : started.run;
-      return reply.code(wait && run.status !== 'queued' && run.status !== 'running' ? 200 : 202).send(run);
+      return reply
+        .code(wait && run.status !== 'queued' && run.status !== 'running' ? 200 : 202)
+        .send(shown(caller, run));
     },
   );
 
   app.get(
     '/sessions/:id/runs',
-    { schema: { tags, summary: 'List runs', params: ById, querystring: PageQuery, response: { 200: listOf(Run) } } },
-    ({ caller, params, query }) => runs.list(caller.tenant, params.id, query),
+    {
+      config: FOR_TOKENS,
+      schema: { tags, summary: 'List runs', params: ById, querystring: PageQuery, response: { 200: listOf(Run) } },
+    },
+    async ({ caller, params, query }) => {
+      const page = await runs.list(caller.tenant, params.id, query);
+      return { ...page, data: page.data.map((run) => shown(caller, run)) };
+    },
   );
 
   app.get(
     '/sessions/:id/runs/:run',
-    { schema: { tags, summary: 'Get a run', params: ByRun, response: { 200: Run } } },
-    ({ caller, params }) => runs.get(caller.tenant, params.id, params.run),
+    { config: FOR_TOKENS, schema: { tags, summary: 'Get a run', params: ByRun, response: { 200: Run } } },
+    async ({ caller, params }) => shown(caller, await runs.get(caller.tenant, params.id, params.run)),
   );
 
   app.post(
     '/sessions/:id/runs/:run/cancel',
-    { schema: { tags, summary: 'Cancel a run', params: ByRun, body: z.strictObject({}), response: { 200: Run } } },
-    ({ caller, params }) => runs.cancel(caller, params.id, params.run),
+    {
+      config: { token: 'send' },
+      schema: { tags, summary: 'Cancel a run', params: ByRun, body: z.strictObject({}), response: { 200: Run } },
+    },
+    async ({ caller, params }) => shown(caller, await runs.cancel(caller, params.id, params.run)),
   );
 };
+
+function isInstruction(part: { type: string; path?: string }): boolean {
+  return /^((AGENTS|CLAUDE)\.md$|\.(agents?|claude)(\/|$))/.test(namesOf(part.path ?? '').join('/'));
+}

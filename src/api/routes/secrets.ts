@@ -20,7 +20,7 @@ export const secretRoutes: Routes = (app, { secrets }) => {
         response: { 200: Secret },
       },
     },
-    ({ caller, params, query, body }) => secrets.put(caller.tenant, query.user ?? '', params.name, body.value),
+    ({ caller, params, query, body }) => secrets.put(caller, query.user ?? '', params.name, body.value),
   );
 
   app.get(
@@ -40,7 +40,7 @@ export const secretRoutes: Routes = (app, { secrets }) => {
     '/secrets/:name',
     { schema: { tags, summary: 'Delete a secret', params: ByName, querystring: Owner, response: { 204: NoContent } } },
     async ({ caller, params, query }, reply) => {
-      await secrets.remove(caller.tenant, query.user ?? '', params.name);
+      await secrets.remove(caller, query.user ?? '', params.name);
       return reply.code(204).send(null);
     },
   );

@@ -11,7 +11,7 @@ import {
   UpdateSession,
 } from '../../protocol/sessions.js';
 import { idempotencyOf } from '../body.js';
-import { ById, bytesOf, IdempotencyHeader, NoContent, type Routes } from '../types.js';
+import { ById, bytesOf, FOR_TOKENS, IdempotencyHeader, NoContent, type Routes } from '../types.js';
 
 const tags = ['sessions'];
 const params = ById;
@@ -70,6 +70,7 @@ export const sessionRoutes: Routes = (app, { sessions, forks }) => {
   app.get(
     '/sessions/:id/messages',
     {
+      config: FOR_TOKENS,
       schema: {
         tags,
         summary: 'List the conversation',
@@ -78,7 +79,8 @@ export const sessionRoutes: Routes = (app, { sessions, forks }) => {
         response: { 200: listOf(Message) },
       },
     },
-    ({ caller, params, query }) => sessions.messages(caller.tenant, params.id, query),
+    async ({ caller, params, query }) =>
+      sessions.messages(caller.tenant, params.id, query, await sessions.screenFor(caller)),
   );
 
   app.get(
@@ -117,6 +119,7 @@ export const sessionRoutes: Routes = (app, { sessions, forks }) => {
   app.get(
     '/sessions/:id/blobs/:blob',
     {
+      config: FOR_TOKENS,
       schema: {
         tags,
         summary: 'Get an image or file that an event names',

@@ -1,0 +1,168 @@
+import { once } from 'node:events';
+import { existsSync } from 'node:fs';
+import { Redis } from 'ioredis';
+import pg from 'pg';
+import type { ModelClient } from '../core/ports/model.js';
+import { Sealer } from '../lib/crypto.js';
+import { messageOf, SetupError } from '../lib/errors.js';
+import { within } from '../lib/time.js';
+import { text } from '../protocol/content.js';
+import type { ModelFailure } from '../protocol/events.js';
+import { findBinaries } from '../store/own-server/binaries.js';
+import { Bucket } from '../store/s3.js';
+import { DataFolder } from './data-folder.js';
+import { loadModels, withDatabase } from './prepare.js';
+import { KEYS_IN_USE } from './secret-key.js';
+import { readSettings, type Settings } from './settings.js';
+import { openWorkspaces } from './wire.js';
+
+const PATIENCE_MS = 30_000;
+const CURES: Partial<Record<ModelFailure['code'], string>> = {
+  provider_auth: 'Check its api_key.',
+  provider_quota: 'Add credit to that account.',
+  model_not_found: "Check the model's id and the base_url.",
+  rate_limited: 'The key works, and is at its limit just now.',
+};
+
+/** What was found, and for something that works but not as it should, the cure. A failure is thrown. */
+type Finding = string | { warning: string };
+
+export async function doctor(): Promise<void> {
+  const settings = readSettings(process.env, 'all');
+  const folder = new DataFolder(settings.dataDir);
+  const check = async (name: string, look: () => Promise<Finding>): Promise<void> => {
+    const [mark, words] = await look().then(
+      (found) => (typeof found === 'string' ? ['ok', found] : ['warn', found.warning]),
+      (error: unknown) => ['FAIL', messageOf(error)],
+    );
+    if (mark === 'FAIL') process.exitCode = 1;
+    console.log(`${mark?.padEnd(5)} ${name}: ${words?.replaceAll('\n', ' ')}`);
+  };
+
+  await check('database', async () => {
+    const isNew = !settings.DATABASE_URL && !existsSync(folder.path('postgres'));
+    return isNew
+      ? `the first start makes one, with ${findBinaries(folder.cache)}`
+      : withDatabase(settings, (url) => checkDatabase(url, settings, folder));
+  });
+  await check('queue', async () => (settings.REDIS_URL ? checkRedis(settings.REDIS_URL) : 'in PostgreSQL'));
+  const { s3 } = settings;
+  if (s3) await check('blobs', () => new Bucket(s3).check().then(() => `${s3.url} takes writes`));
+  await check('sandbox', () => checkSandbox(settings, folder));
+  await check('models', async () => {
+    const said: string[] = [];
+    const models = await loadModels(settings, folder, (message) => said.push(message));
+    for (const [name, model] of models.samples()) {
+      await check(`provider ${name}`, async () =>
+        model ? checkModel(model) : { warning: 'it lists no models, so none was tried. List one to have it checked.' },
+      );
+    }
+    const { embedder } = models;
+    if (embedder)
+      await check('embeddings', () =>
+        embedder
+          .embed(['a'], AbortSignal.timeout(PATIENCE_MS))
+          .then(({ vectors }) => `${embedder.id} gives ${vectors[0]?.length} dimensions`),
+      );
+    if (models.defaultId === 'demo')
+      said.push(
+        'there is only the demo. Set OPENAI_API_KEY, OPENAI_BASE_URL or ANTHROPIC_API_KEY, or write a models.json.',
+      );
+    return said.length > 0 ? { warning: said.join(' ') } : `the default is ${models.defaultId}`;
+  });
+  process.exit();
+}
+
+async function checkDatabase(url: string, settings: Settings, folder: DataFolder): Promise<Finding> {
+  const [listener, client] = [0, 1].map(() =>
+    new pg.Client({ connectionString: url, connectionTimeoutMillis: 5000 }).on('error', () => {}),
+  ) as [pg.Client, pg.Client];
+  try {
+    await Promise.all([listener.connect(), client.connect()]).catch((error: unknown) => {
+      throw new SetupError(
+        `it cannot be reached (${messageOf(error)}). Check the host, port, name, user and password in DATABASE_URL.`,
+      );
+    });
+    const setting = async (name: string): Promise<string> =>
+      (await client.query('select current_setting($1) as value', [name])).rows[0].value;
+    const version = Number.parseInt(await setting('server_version'), 10);
+    if (version < 14) throw new SetupError(`it is PostgreSQL ${version}. Upgrade it to 14 or later.`);
+    if ((await setting('server_encoding')) !== 'UTF8')
+      throw new SetupError("it is not in UTF-8. Create it with ENCODING 'UTF8'.");
+    const stored = await client
+      .query('select value from installation where name = $1', [KEYS_IN_USE])
+      .catch(() => undefined);
+    const keyIds: string[] = stored?.rows[0]?.value.split(' ') ?? [];
+    const secretKey =
+      settings.REPRISE_SECRET_KEY ?? (existsSync(folder.path('secret-key')) ? folder.secret('secret-key') : '');
+    const sealer = new Sealer(secretKey, settings.REPRISE_SECRET_KEY_PREVIOUS);
+    if (!keyIds.every((id) => sealer.knows(id)))
+      throw new SetupError('its secrets are sealed with another key. Set REPRISE_SECRET_KEY to that one.');
+
+    await listener.query('listen reprise_doctor');
+    const heard = once(listener, 'notification');
+    await client.query('notify reprise_doctor');
+    if (!(await within(2000, heard)))
+      throw new SetupError(
+        'LISTEN does not work through this connection. Set PgBouncer to pool_mode = session, or connect past it.',
+      );
+    if ((await setting('fsync')) === 'off' || (await setting('synchronous_commit')) === 'off')
+      return { warning: 'a crash of PostgreSQL can lose events. Turn fsync and synchronous_commit on.' };
+    return `PostgreSQL ${version}, with room for ${await setting('max_connections')} connections; a process takes up to 18`;
+  } finally {
+    await Promise.all([listener.end(), client.end()]);
+  }
+}
+
+async function checkRedis(url: string): Promise<Finding> {
+  let cause: unknown;
+  const redis = new Redis(url, { lazyConnect: true, retryStrategy: () => null, commandTimeout: 5000 }).on(
+    'error',
+    (error) => {
+      cause ??= error;
+    },
+  );
+  try {
+    const info = await redis.connect().then(() => redis.info());
+    const policy = /maxmemory_policy:(\S+)/.exec(info)?.[1] ?? 'noeviction';
+    return policy === 'noeviction'
+      ? `Redis ${/redis_version:(\S+)/.exec(info)?.[1]}`
+      : { warning: `Redis may evict jobs (${policy}). Set maxmemory-policy to noeviction.` };
+  } catch (error) {
+    throw new SetupError(
+      `Redis cannot be reached (${messageOf(cause ?? error)}). Check REDIS_URL, or unset it to queue in PostgreSQL.`,
+    );
+  } finally {
+    redis.disconnect();
+  }
+}
+
+async function checkSandbox(settings: Settings, folder: DataFolder): Promise<Finding> {
+  const said: string[] = [];
+  const pool = await openWorkspaces(settings, folder, (message) => said.push(message));
+  const { driver, limits } = pool.kind;
+  await pool.close();
+  if (limits === 'rlimits')
+    said.push(
+      'bubblewrap runs, but limits bind each process and not their sum. For cgroups, run as root or in a systemd unit with Delegate=yes.',
+    );
+  return said.length > 0 ? { warning: said.join(' ') } : `${driver}, limited by ${limits}`;
+}
+
+/** One real call, of a few tokens. */
+async function checkModel(model: ModelClient): Promise<Finding> {
+  const reply = await model.complete({
+    view: { system: '', tools: [], messages: [{ role: 'user', content: [text('Say ok.')] }] },
+    settings: { max_output_tokens: 16 },
+    signal: AbortSignal.timeout(PATIENCE_MS),
+    readBlob: async () => Buffer.of(),
+    onDelta() {},
+  });
+  if ('failure' in reply)
+    throw new SetupError(
+      `${reply.failure.message.replace(/\.$/, '')}. ${CURES[reply.failure.code] ?? 'Check its base_url and api.'}`,
+    );
+  if (reply.stop === 'cancelled')
+    throw new SetupError(`${model.info.id} did not answer within ${PATIENCE_MS / 1000} s. Check its base_url.`);
+  return `${model.info.id} answers`;
+}

@@ -1,0 +1,28 @@
+import { CronExpressionParser } from 'cron-parser';
+import { messageOf } from '../../lib/errors.js';
+import { ApiError } from '../../protocol/errors.js';
+
+const HOUR_MS = 3_600_000;
+
+/** The first time after `after`. A time that daylight saving skips runs an hour later, and one that it repeats runs once. */
+export function nextTime(cron: string, timezone: string, after: Date): Date {
+  let clock: Intl.DateTimeFormat;
+  try {
+    clock = new Intl.DateTimeFormat('en', { timeZone: timezone, dateStyle: 'short', timeStyle: 'medium' });
+  } catch {
+    throw new ApiError('invalid_request', 'timezone: it must be an IANA name, such as Europe/Berlin.', 'timezone');
+  }
+  try {
+    if (!/^(@\w+|(\S+\s+){4,5}\S+)$/.test(cron.trim()))
+      throw new Error('it must have five fields, such as "30 9 * * 1-5"');
+    const times = CronExpressionParser.parse(cron.trim(), { tz: timezone, currentDate: after, hashSeed: cron });
+    const isHourly = times.fields.hour.values.length === 24;
+    const isRepeat = (time: Date): boolean =>
+      [HOUR_MS, HOUR_MS / 2].some((shift) => clock.format(+time - shift) === clock.format(time));
+    let next = times.next().toDate();
+    for (let skipped = 0; !isHourly && isRepeat(next) && skipped < 3600; skipped++) next = times.next().toDate();
+    return next;
+  } catch (error) {
+    throw new ApiError('invalid_request', `cron: ${messageOf(error).toWellFormed()}.`, 'cron');
+  }
+}

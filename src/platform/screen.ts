@@ -1,0 +1,114 @@
+import type { PendingAction } from '../protocol/actions.js';
+import type { Event, EventType } from '../protocol/events.js';
+import type { Run, RunError } from '../protocol/runs.js';
+import { eventOf, type StoredEvent } from '../store/stored-event.js';
+
+type Fields = readonly string[];
+
+/** For each type that a token sees at all: the fields that it always sees, and those that take `details`. */
+const SHOWN: Partial<Record<EventType, [always: Fields, detailed?: Fields]>> = {
+  session_created: [['title']],
+  session_updated: [['title']],
+  session_forked: [['at']],
+  session_rewound: [['to']],
+  input_received: [['input_id', 'content', 'when_busy']],
+  input_accepted: [['input_id']],
+  agent_start: [[]],
+  agent_end: [['status', 'stop_reason', 'output_text', 'output', 'usage', 'error', 'files', 'timing']],
+  turn_start: [['turn']],
+  turn_end: [['turn', 'usage']],
+  message_start: [['message_id', 'step']],
+  message_update: [['message_id', 'index', 'kind', 'delta']],
+  message_end: [['message_id', 'step', 'content', 'usage', 'stop']],
+  message_discarded: [['message_id', 'step', 'reason', 'usage']],
+  tool_execution_start: [['call_id', 'name', 'attempt'], ['arguments']],
+  tool_execution_update: [['call_id', 'delta']],
+  tool_execution_end: [['call_id', 'name', 'outcome', 'duration_ms'], ['content']],
+  action_required: [['call_id', 'kind', 'name', 'arguments', 'expires_at', 'subagent']],
+  action_resolved: [
+    ['call_id', 'kind', 'decision'],
+    ['reason', 'arguments'],
+  ],
+  retry_scheduled: [['attempt', 'delay_ms', 'error']],
+  run_recovered: [['crashes']],
+  cancel_requested: [[]],
+  context_compacted: [['strategy', 'tokens_before', 'tokens_after']],
+  workspace_changed: [['checkpoint']],
+  todos_updated: [['items']],
+  subagent_start: [['call_id', 'session_id', 'agent', 'background']],
+  subagent_end: [['call_id', 'session_id', 'agent', 'status', 'stop_reason', 'usage'], ['output_text']],
+  team_selected: [['lead', 'members']],
+  node_start: [['node', 'step'], ['call']],
+  node_end: [['node', 'step', 'outcome'], ['output']],
+};
+/** What stands in for a field that is hidden, where clients expect one. */
+const BLANKS: Record<string, unknown> = { arguments: {}, content: [] };
+const HIDDEN_ERROR = 'Its details are not shown to this token.';
+
+/** What a session token sees. It lists what is shown, so whatever is added to the log later is hidden until it is named here. */
+export class Screen {
+  constructor(
+    private readonly details: boolean,
+    private readonly clientTools: string[],
+  ) {}
+
+  stored(events: StoredEvent[]): StoredEvent[] {
+    return events.flatMap((stored) => {
+      const event = stored.type in SHOWN ? this.event(eventOf(stored)) : undefined;
+      return event ? [{ ...stored, data: JSON.stringify(event.data) }] : [];
+    });
+  }
+
+  event(whole: Event): Event | undefined {
+    const [always, detailed = []] = SHOWN[whole.type] ?? [];
+    const event = always && this.reworded(whole);
+    if (!event) return undefined;
+    const isOpen = this.details || ('name' in event.data && this.clientTools.includes(event.data.name));
+    const fields = Object.entries(event.data).flatMap(([name, value]) => {
+      if (always.includes(name) || (isOpen && detailed.includes(name))) return [[name, value]];
+      return detailed.includes(name) && name in BLANKS ? [[name, BLANKS[name]]] : [];
+    });
+    return { ...event, data: Object.fromEntries(fields) };
+  }
+
+  run(run: Run): Run {
+    return { ...run, pending: run.pending.map((action) => this.action(action)), error: this.error(run.error) };
+  }
+
+  private reworded(event: Event): Event | undefined {
+    if (event.type === 'agent_end' || event.type === 'retry_scheduled')
+      return { ...event, data: { ...event.data, error: this.error(event.data.error) } } as Event;
+    if (this.details) return event;
+    switch (event.type) {
+      case 'message_update':
+        return event.data.kind === 'text' ? event : undefined;
+      case 'tool_execution_update':
+      case 'todos_updated':
+        return undefined;
+      case 'action_required':
+        return { ...event, data: this.action(event.data) };
+      case 'message_end': {
+        const content = event.data.content.flatMap((block) => {
+          if (block.type === 'thinking') return [];
+          return block.type === 'tool_call' && !this.clientTools.includes(block.name)
+            ? { ...block, arguments: {} }
+            : block;
+        });
+        return { ...event, data: { ...event.data, content } };
+      }
+      default:
+        return event;
+    }
+  }
+
+  private action(action: PendingAction): PendingAction {
+    return this.details || action.kind === 'client_tool' || this.clientTools.includes(action.name)
+      ? action
+      : { ...action, arguments: {} };
+  }
+
+  /** An error's words may quote a command's output or the prompt. */
+  private error(error: RunError | null): RunError | null {
+    return error && { code: error.code, message: this.details ? error.message : HIDDEN_ERROR };
+  }
+}

@@ -1,0 +1,70 @@
+import { Webhook } from 'standardwebhooks';
+import { expect, inject, test } from 'vitest';
+import { Client } from '../support/client.js';
+import { never } from '../support/model.js';
+import { end, newDatabase, query, until } from '../support/servers.js';
+import { LOOPBACK, useWorld } from '../support/world.js';
+
+const w = useWorld({ env: LOOPBACK });
+
+test('each event is delivered signed, again after a failure, and listed', async () => {
+  const site = await w.site((_, response) =>
+    response.writeHead(site.seen.length === 1 ? 302 : 200, { location: '/elsewhere' }).end(),
+  );
+  const { id, secret } = await w.api.post('/v1/webhooks', { url: site.url });
+  await (await (await w.stranger()).session()).run('not ours');
+  const session = await w.api.session(undefined, { user: 'ada' });
+  await session.run('go');
+  const deliveries = () => w.api.all(`/v1/webhooks/${id}/deliveries`);
+  await expect.poll(deliveries).toMatchObject([{ status: 'pending', attempts: 1, error: 'it answered 302' }]);
+  await expect.poll(deliveries).toMatchObject([{ status: 'delivered', attempts: 2, type: 'agent_end' }]);
+  const expected = {
+    id: (await deliveries())[0].id,
+    session_id: session.id,
+    user: 'ada',
+    event: (await session.events('agent_end'))[0],
+  };
+  expect(
+    site.seen.map(({ body, headers }) => new Webhook(secret).verify(body, headers as Record<string, string>)),
+  ).toEqual([expected, expected]);
+  expect(JSON.stringify([await w.api.all('/v1/webhooks'), await w.sql('select * from webhooks')])).not.toContain(
+    secret,
+  );
+  expect(await w.api.error('POST', '/v1/webhooks', { url: site.url, events: ['message_update'] })).toMatchObject({
+    status: 400,
+    param: 'events.0',
+  });
+});
+
+test('a receiver that hangs delays no other, and two nodes send each once', async () => {
+  await w.node('api');
+  const [slow, quick] = [await w.site(() => never), await w.site()];
+  const hooks = await Promise.all(
+    [slow, quick].map(({ url }) => w.api.post('/v1/webhooks', { url, events: ['session_created'] })),
+  );
+  await Promise.all(Array.from({ length: 60 }, () => w.api.session()));
+  await expect
+    .poll(
+      async () =>
+        (await w.api.all(`/v1/webhooks/${hooks[1].id}/deliveries`)).filter(({ status }) => status === 'delivered')
+          .length,
+    )
+    .toBe(60);
+  expect([quick.seen.length, slow.seen.length <= 16]).toEqual([60, true]);
+  await w.api.ok('DELETE', `/v1/webhooks/${hooks[0].id}`);
+});
+
+test('a delivery that its process was killed over is sent by another', async () => {
+  const site = await w.site(() => (site.seen.length === 1 ? never : ''));
+  const DATABASE_URL = await newDatabase(inject('postgresUrl'));
+  const first = await w.process('api', { DATABASE_URL });
+  const api = await Client.newTenant(first.url);
+  await api.post('/v1/webhooks', { url: site.url, events: ['session_created'] });
+  await api.session();
+  await until(() => site.seen.length, 'the first attempt');
+  await end(first, 'SIGKILL');
+  await query(DATABASE_URL, `update deliveries set next_at = next_at - interval '30 seconds'`);
+  await w.node('api', { DATABASE_URL });
+  await until(() => site.seen.length === 2, 'the second attempt');
+  expect(site.seen[1]?.body).toBe(site.seen[0]?.body);
+});
