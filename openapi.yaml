@@ -10155,8 +10155,23 @@ paths:
                 $ref: "#/components/schemas/Run"
             text/event-stream:
               schema:
-                type: string
-                description: "Each event as `id: SEQ`, `event: TYPE` and `data: THE WHOLE EVENT`"
+                type: object
+                properties:
+                  id:
+                    type: string
+                    description: Its seq
+                  event:
+                    type: string
+                    description: Its type
+                  data:
+                    type: string
+                    description: The whole event, as JSON
+                required:
+                  - id
+                  - event
+                  - data
+                additionalProperties: false
+                description: The fields of each message in the stream
         "202":
           description: Default Response
           content:
@@ -10555,8 +10570,23 @@ paths:
                 additionalProperties: false
             text/event-stream:
               schema:
-                type: string
-                description: "Each event as `id: SEQ`, `event: TYPE` and `data: THE WHOLE EVENT`"
+                type: object
+                properties:
+                  id:
+                    type: string
+                    description: Its seq
+                  event:
+                    type: string
+                    description: Its type
+                  data:
+                    type: string
+                    description: The whole event, as JSON
+                required:
+                  - id
+                  - event
+                  - data
+                additionalProperties: false
+                description: The fields of each message in the stream
         "204":
           description: The stream's cursor is at or past the end of the run
         4XX:
@@ -10658,8 +10688,23 @@ paths:
                 additionalProperties: false
             text/event-stream:
               schema:
-                type: string
-                description: "Each event as `id: SEQ`, `event: TYPE` and `data: THE WHOLE EVENT`"
+                type: object
+                properties:
+                  id:
+                    type: string
+                    description: Its seq
+                  event:
+                    type: string
+                    description: Its type
+                  data:
+                    type: string
+                    description: The whole event, as JSON
+                required:
+                  - id
+                  - event
+                  - data
+                additionalProperties: false
+                description: The fields of each message in the stream
         "204":
           description: The stream's cursor is at or past the end of the run
         4XX:

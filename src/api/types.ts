@@ -59,7 +59,13 @@ export const ResumeHeader = z.looseObject({
 
 export const EVENT_STREAM = {
   'text/event-stream': {
-    schema: z.string().describe('Each event as `id: SEQ`, `event: TYPE` and `data: THE WHOLE EVENT`'),
+    schema: z
+      .object({
+        id: z.string().describe('Its seq'),
+        event: z.string().describe('Its type'),
+        data: z.string().describe('The whole event, as JSON'),
+      })
+      .describe('The fields of each message in the stream'),
   },
 };
 

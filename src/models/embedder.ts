@@ -17,7 +17,8 @@ export function openEmbedder(id: string, provider: Endpoint, model: ModelConfig)
     async embed(texts, signal) {
       const input = texts.map((text) => clip(text, MAX_CHARACTERS).trim() || '.');
       const { data, usage } = await client.embeddings
-        .create({ model: model.id, input, encoding_format: 'float' }, { signal })
+        // The SDK never takes its listener off a signal, so each call gets its own.
+        .create({ model: model.id, input, encoding_format: 'float' }, { signal: AbortSignal.any([signal]) })
         .catch((error: unknown) => {
           throw new Error(
             withoutCredentials(failureOf(error).message, [

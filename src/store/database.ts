@@ -19,8 +19,9 @@ export function openPool(url: string, { size, leaseMs }: PoolOptions): pg.Pool {
     connectionTimeoutMillis: 10_000,
     idleTimeoutMillis: 300_000,
     query_timeout: 120_000,
-    // A frozen process must not hold a session's row for as long as a lease lasts.
-    idle_in_transaction_session_timeout: Math.round(leaseMs * 0.75),
+    // A frozen process must not hold a session's row for as long as a lease lasts. It is set after connecting,
+    // because PgBouncer refuses it as a startup parameter.
+    onConnect: (client) => client.query(`set idle_in_transaction_session_timeout = ${Math.round(leaseMs * 0.75)}`),
   });
   // A lost connection fails its query, which is where it is handled. Unheard, the event would end the process.
   pool.on('error', () => {});

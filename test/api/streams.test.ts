@@ -5,7 +5,6 @@ import { buildApp } from '../../src/api/app.js';
 import { Metrics } from '../../src/lib/metrics.js';
 import { Client, collect, eventsIn, type Seen, Session } from '../support/client.js';
 import { latch } from '../support/model.js';
-import { ADMIN_KEY } from '../support/servers.js';
 import { useWorld } from '../support/world.js';
 
 const w = useWorld();

@@ -87,3 +87,11 @@ test.each([
 ])('%j is refused', async (agent, param) => {
   expect(await w.api.error('POST', '/v1/agents', { name: 'a', ...agent })).toMatchObject({ status: 400, param });
 });
+
+test('each topic that a description lists is embedded by itself too', async () => {
+  await (await team({})).run('one');
+  await w.api.ok('PATCH', '/v1/agents/trips', { description: 'Flights, hotels; visas. Cars of 1.5 t', examples: [] });
+  w.model.embedded = [];
+  await (await team({})).run('two');
+  expect(w.model.embedded.slice(2)).toEqual(['Flights', 'hotels', 'visas', 'Cars of 1.5 t']);
+});

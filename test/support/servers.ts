@@ -1,7 +1,7 @@
 // Real servers for tests, benchmarks and the chaos run. Each listens on loopback and is ended by its own pid.
 import { type ChildProcess, spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { chmodSync, mkdtempSync, readFileSync } from 'node:fs';
+import { chmodSync, mkdtempSync, readFileSync, writeFileSync } from 'node:fs';
 import { createServer as createHttpServer, type IncomingHttpHeaders, type ServerResponse } from 'node:http';
 import { connect, createServer } from 'node:net';
 import { tmpdir } from 'node:os';
@@ -102,6 +102,19 @@ export async function startRedis() {
   };
   await start();
   return { url: `redis://127.0.0.1:${port}`, start, stop: () => end(child, 'SIGKILL') };
+}
+
+/** PgBouncer in front of that database, with its other settings at their defaults. */
+export async function startPgBouncer(databaseUrl: string, mode: string) {
+  const [folder, port, url] = [tempFolder(), await freePort(), new URL(databaseUrl)];
+  const server = `host=${url.hostname} port=${url.port} user=${url.username} password=${decodeURIComponent(url.password)}`;
+  const settings = `listen_addr = 127.0.0.1\nlisten_port = ${port}\nunix_socket_dir =\nauth_type = any\npool_mode = ${mode}`;
+  const file = join(folder, 'pgbouncer.ini');
+  writeFileSync(file, `[databases]\n* = ${server}\n[pgbouncer]\n${settings}\n`);
+  const child = spawn('pgbouncer', [...(process.getuid?.() === 0 ? ['-u', 'nobody'] : []), file], { stdio: 'ignore' });
+  await until(() => accepts(port), 'PgBouncer');
+  url.host = `127.0.0.1:${port}`;
+  return { url: url.href, stop: () => end(child, 'SIGKILL').then(() => removeTree(folder)) };
 }
 
 export async function startSeaweed() {

@@ -5,20 +5,11 @@ const FOLLOW_UP_WORDS = 6;
 const LEAD_BONUS = { followUp: 0.2, other: 0.03 };
 const NEAREST = 3;
 
-/** How well a request fits a member, from its likeness to each of that member's texts: the nearest few, and all together. */
+/** How well a request fits a member: its mean likeness to the nearest few of that member's texts. */
 export function scoreByMeaning(request: Float32Array, texts: Float32Array[]): number {
-  const sum = new Float32Array(request.length);
-  const likenesses = texts.map((vector) => {
-    let dot = 0;
-    for (let i = 0; i < sum.length; i++) {
-      dot += (vector[i] ?? 0) * (request[i] ?? 0);
-      sum[i] = (sum[i] ?? 0) + (vector[i] ?? 0);
-    }
-    return dot;
-  });
-  const total = (values: number[]): number => values.reduce((a, b) => a + b, 0);
-  const nearest = likenesses.toSorted((a, b) => b - a).slice(0, NEAREST);
-  return (total(nearest) / nearest.length + total(likenesses) / (Math.hypot(...sum) || 1)) / 2;
+  const likenesses = texts.map((vector) => vector.reduce((dot, value, i) => dot + value * (request[i] ?? 0), 0));
+  const nearest = likenesses.sort((a, b) => b - a).slice(0, NEAREST);
+  return nearest.reduce((a, b) => a + b, 0) / nearest.length;
 }
 
 /** The same by words alone, for all members: the share of the request's telling words that each one's texts have. */

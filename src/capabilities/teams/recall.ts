@@ -10,6 +10,7 @@ import { MIB } from '../../protocol/limits.js';
 import { rank, scoreByMeaning } from './ranking.js';
 
 const BATCH = 64;
+const MAX_CLAUSES = 50;
 const RECENT_MESSAGES = 6;
 
 const vectors = new LRUCache<string, Float32Array[]>({
@@ -24,8 +25,14 @@ export interface Request {
   lead: number;
 }
 
+/** A description that lists many topics is near to none of them as a whole, so each of its clauses is a text too. */
 export function textsOf({ name, description, examples = [] }: Agent): string[] {
-  return [description ? `${name}: ${description}` : name, ...examples];
+  const clauses = (description ?? '')
+    .split(/[,;:.]\s|[\n、，；。]/)
+    .map((clause) => clause.trim())
+    .filter(Boolean)
+    .slice(0, MAX_CLAUSES);
+  return [description ? `${name}: ${description}` : name, ...(clauses.length > 1 ? clauses : []), ...examples];
 }
 
 export async function byEmbedding({ text, members, lead }: Request, scope: Scope): Promise<number[]> {
