@@ -12,7 +12,7 @@ import { ApiError, ErrorBody, faultOf } from '../protocol/errors.js';
 import { LIMITS } from '../protocol/limits.js';
 import { guards } from './auth.js';
 import { takeJsonBodies } from './body.js';
-import { sendError } from './errors.js';
+import { refuseUnreadable, sendError } from './errors.js';
 import { LiveRequests } from './live.js';
 import { serveReference } from './reference.js';
 import { actionRoutes } from './routes/actions.js';
@@ -77,6 +77,7 @@ export async function buildApp(options: AppOptions): Promise<App> {
     exposeHeadRoutes: false,
     return503OnClosing: false,
     frameworkErrors: sendError,
+    clientErrorHandler: refuseUnreadable,
     routerOptions: { maxParamLength: 4096 },
   }) as unknown as App;
   app.setErrorHandler(sendError);

@@ -1,5 +1,8 @@
+import { maxHeaderSize, STATUS_CODES } from 'node:http';
+import type { Socket } from 'node:net';
 import type { FastifyError, FastifyReply, FastifyRequest } from 'fastify';
 import { codeOf } from '../lib/errors.js';
+import { newId } from '../lib/ids.js';
 import { ApiError, STATUS_OF } from '../protocol/errors.js';
 import { isOutage } from '../store/database.js';
 
@@ -14,6 +17,18 @@ export function sendError(error: unknown, request: FastifyRequest, reply: Fastif
     .code(STATUS_OF[code])
     .type('application/json')
     .send(JSON.stringify({ error: { code, message, param, request_id: request.id } }));
+}
+
+/** The same error for a request that Node could not read, and so never gave to a route. */
+export function refuseUnreadable(error: Error, socket: Socket): void {
+  const [status, code, message] =
+    codeOf(error) === 'HPE_HEADER_OVERFLOW'
+      ? [431, 'too_large', `The URL and headers are over the limit of ${maxHeaderSize} bytes.`]
+      : [400, 'invalid_request', `The request could not be read (${error.message}).`];
+  const body = JSON.stringify({ error: { code, message, param: null, request_id: newId('req') } });
+  const headers = `content-type: application/json\r\ncontent-length: ${Buffer.byteLength(body)}\r\nconnection: close`;
+  if (socket.writable) socket.write(`HTTP/1.1 ${status} ${STATUS_CODES[status]}\r\n${headers}\r\n\r\n${body}`);
+  socket.destroy();
 }
 
 /** What a log line says of a request. Never its URL, which may hold a token. */

@@ -153,3 +153,11 @@ test('the reference is served from our own files, and a worker serves only healt
     (await fetch(`${url}/docs`)).status,
   ]).toEqual([200, 404, 404]);
 });
+
+test('a URL that is too long gets the usual error', async () => {
+  const response = await fetch(`${w.service.url}/v1/memories?q=${'a'.repeat(20_000)}`);
+  expect([response.status, await response.json()]).toMatchObject([
+    431,
+    { error: { code: 'too_large', message: expect.stringContaining('16384') } },
+  ]);
+});

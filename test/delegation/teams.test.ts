@@ -95,3 +95,10 @@ test('each topic that a description lists is embedded by itself too', async () =
   await (await team({})).run('two');
   expect(w.model.embedded.slice(2)).toEqual(['Flights', 'hotels', 'visas', 'Cars of 1.5 t']);
 });
+
+test('a follow-up without a topic stays, even where it is another member’s example', async () => {
+  await w.api.ok('PATCH', '/v1/agents/plants', { description: 'yes', examples: ['yes, that one'] });
+  const session = await team({});
+  for (const input of ['flight hotel', 'Yes, that one!']) await session.run(input);
+  expect(await leads(session)).toEqual(['trips', 'trips']);
+});

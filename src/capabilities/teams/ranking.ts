@@ -2,12 +2,22 @@ import { wordsOf } from '../../lib/words.js';
 
 /** A request of this many words or fewer is taken for a follow-up, unless another member is clearly meant. */
 const FOLLOW_UP_WORDS = 6;
-const LEAD_BONUS = { followUp: 0.2, other: 0.03 };
+const LEAD_BONUS = { topicless: Number.POSITIVE_INFINITY, followUp: 0.2, other: 0.03 };
+/** English words that name no topic. A follow-up made of them alone means no member, however like one's examples it is. */
+const TOPICLESS = new Set(
+  `yes yeah yep no nope not ok okay sure fine good great right wrong maybe please thanks thank sorry
+   i me you it that this these those the a one ones both all other first second third last
+   and or but so then why how what which is do does go on ahead continue again more else tell explain try`.split(/\s+/),
+);
 const NEAREST = 3;
 
 /** How well a request fits a member: its mean likeness to the nearest few of that member's texts. */
 export function scoreByMeaning(request: Float32Array, texts: Float32Array[]): number {
-  const likenesses = texts.map((vector) => vector.reduce((dot, value, i) => dot + value * (request[i] ?? 0), 0));
+  const likenesses = texts.map((vector) => {
+    let dot = 0;
+    for (let i = 0; i < request.length; i++) dot += (vector[i] ?? 0) * (request[i] ?? 0);
+    return dot;
+  });
   const nearest = likenesses.sort((a, b) => b - a).slice(0, NEAREST);
   return nearest.reduce((a, b) => a + b, 0) / nearest.length;
 }
@@ -32,7 +42,9 @@ export function scoresByWords(request: string, members: string[][]): number[] {
 
 /** The members' positions, the best first. The one that leads now keeps its place unless it is outdone by enough. */
 export function rank(scores: number[], request: string, lead: number): number[] {
-  const bonus = wordsOf(request).length <= FOLLOW_UP_WORDS ? LEAD_BONUS.followUp : LEAD_BONUS.other;
+  const words = wordsOf(request);
+  const short = words.every((word) => TOPICLESS.has(word)) ? 'topicless' : 'followUp';
+  const bonus = LEAD_BONUS[words.length <= FOLLOW_UP_WORDS ? short : 'other'];
   const of = (i: number): number => (scores[i] ?? 0) + (i === lead ? bonus : 0);
   return [...scores.keys()].sort((a, b) => of(b) - of(a));
 }

@@ -1,0 +1,46 @@
+import os
+import uuid
+from typing import Any
+from urllib.parse import quote
+
+import httpx
+
+from ._errors import RepriseError, refusal
+
+
+def settings(url: str | None, key: str | None) -> dict[str, Any]:
+    url = url or os.environ.get("REPRISE_URL") or "http://127.0.0.1:7420"
+    key = (key or os.environ.get("REPRISE_API_KEY") or "").strip()
+    if not url.startswith(("http://", "https://")):
+        raise RepriseError(f"The URL {url} must start with http:// or https://.", "invalid_request")
+    if not (key and key.isascii() and key.isprintable()):
+        raise RepriseError("There is no usable key. Pass `key`, or set REPRISE_API_KEY.", "unauthorized")
+    return {
+        "base_url": f"{url.rstrip('/')}/v1",
+        "headers": {"authorization": f"Bearer {key}"},
+        "timeout": httpx.Timeout(300, connect=10),
+        # Each run that is being read holds a connection, and its answers must not wait behind those.
+        "limits": httpx.Limits(max_connections=None, max_keepalive_connections=20),
+    }
+
+
+def path(*names: str) -> str:
+    for name in names:
+        if name in ("", ".", ".."):
+            raise RepriseError(f"{name!r} cannot be a name or an id.", "invalid_request")
+    return "".join(f"/{quote(name, safe='')}" for name in names)
+
+
+def headers_for(method: str) -> dict[str, str]:
+    return {"idempotency-key": str(uuid.uuid4())} if method == "POST" else {}
+
+
+def result_of(response: httpx.Response, is_retry: bool) -> Any:
+    # The attempt whose answer was lost has deleted it.
+    if response.status_code == 204 or (is_retry and (response.request.method, response.status_code) == ("DELETE", 404)):
+        return None
+    if not response.is_success:
+        raise refusal(response)
+    return (
+        response.json() if response.headers.get("content-type", "").startswith("application/json") else response.content
+    )

@@ -1,0 +1,143 @@
+# Generated from _async.py by make_sync.py.
+import time
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, Self
+
+import httpx
+
+from ._errors import Backoff, RepriseError, refusal
+from ._requests import headers_for, path, result_of, settings
+from ._stream import Event, Reader
+from ._tools import Handlers, Json, Tool, answer_of, failure_of, is_open
+
+
+class Reprise:
+    def __init__(
+        self, url: str | None = None, key: str | None = None, *, patience_s: float = 60, silence_s: float = 45
+    ) -> None:
+        self._http = httpx.Client(**settings(url, key))
+        self._patience_s, self._silence_s = patience_s, silence_s
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._http.close()
+
+    def create_session(
+        self, *, tools: Sequence[Tool] = (), approve: Callable[[Json], Any] | None = None, **fields: Any
+    ) -> "Session":
+        handlers = Handlers(tools, approve)
+        created = self.request("POST", "/sessions", handlers.declared_in(fields))
+        return Session(self, created["id"], handlers)
+
+    def session(
+        self, id: str, *, tools: Sequence[Tool] = (), approve: Callable[[Json], Any] | None = None
+    ) -> "Session":
+        return Session(self, id, Handlers(tools, approve))
+
+    def request(self, method: str, route: str, body: Json | bytes | None = None, **query: Any) -> Any:
+        """Any route after /v1, with retries. It gives JSON as values, and anything else as bytes."""
+        sent: Json = {"content" if isinstance(body, bytes) else "json": body, "headers": headers_for(method)}
+        backoff = Backoff(self._http.base_url, self._patience_s)
+        while True:
+            try:
+                response = self._http.request(method, route, params=query or None, **sent)
+                return result_of(response, backoff.failures > 0)
+            except (httpx.TransportError, RepriseError) as error:
+                time.sleep(backoff.pause_after(error))
+
+    def list(self, route: str, **query: Any) -> Iterator[Json]:
+        """Every item of a list. A page is fetched when it is reached."""
+        while True:
+            page = self.request("GET", route, **query)
+            yield from page["data"]
+            if not page["next_cursor"]:
+                return
+            query["cursor"] = page["next_cursor"]
+
+    def follow(self, route: str, after: int = 0) -> Iterator[Event]:
+        """A route's events, each once and in order, over as many connections as it takes."""
+        reader, backoff = Reader(after), Backoff(self._http.base_url, self._patience_s)
+        while True:
+            try:
+                with self._http.stream("GET", route, headers=reader.restart(), timeout=self._silence_s) as stream:
+                    if stream.status_code == 204:
+                        return
+                    if not stream.is_success:
+                        stream.read()
+                        raise refusal(stream)
+                    for chunk in stream.iter_bytes():
+                        backoff.failures = 0
+                        yield from reader.feed(chunk)
+                raise httpx.ReadError("the stream ended early")
+            except (httpx.TransportError, RepriseError) as error:
+                time.sleep(backoff.pause_after(error))
+
+
+class Session:
+    def __init__(self, client: Reprise, id: str, handlers: Handlers) -> None:
+        self.client, self.id, self.route, self._handlers = client, id, path("sessions", id), handlers
+
+    def run(self, input: str | Sequence[Json], **options: Any) -> "Run":
+        started = self.client.request("POST", f"{self.route}/runs", {**options, "input": input})
+        return self.attach(started["id"])
+
+    def attach(self, run_id: str) -> "Run":
+        """A run that was started earlier, or elsewhere."""
+        return Run(self, run_id, self._handlers)
+
+    def fork(self, **fields: Any) -> "Session":
+        forked = self.client.request("POST", f"{self.route}/fork", fields)
+        return Session(self.client, forked["id"], self._handlers)
+
+
+class Run:
+    """While a run is being read, its client tools and approvals are answered, one at a time."""
+
+    def __init__(self, session: Session, id: str, handlers: Handlers) -> None:
+        self.session, self.id, self.route, self._handlers = session, id, session.route + path("runs", id), handlers
+
+    def __iter__(self) -> Iterator[Event]:
+        return self.events()
+
+    def events(self, after: int = 0) -> Iterator[Event]:
+        for call in (self.get())["pending"] if after else ():
+            self._answer(call)
+        for event in self.session.client.follow(f"{self.route}/events", after):
+            yield event
+            if event["type"] == "agent_end":
+                return
+            if event["type"] == "action_required":
+                self._answer(event["data"])
+
+    def result(self) -> Json:
+        """Reads to the end, and gives the run as it ended, which may be as "failed"."""
+        for _ in self:
+            pass
+        return self.get()
+
+    def get(self) -> Json:
+        return dict(self.session.client.request("GET", self.route))
+
+    def cancel(self) -> Json:
+        return dict(self.session.client.request("POST", f"{self.route}/cancel", {}))
+
+    def _answer(self, call: Json) -> None:
+        handler = self._handlers.of(call)
+        if not handler or not is_open(call, self.get()):
+            return
+        try:
+            value = handler()
+            answer = answer_of(call, value)
+        except Exception as error:
+            answer = failure_of(call, error)
+        try:
+            self.session.client.request("POST", self.session.route + path("actions", call["call_id"]), answer)
+        except RepriseError as error:
+            # A conflict means that it has its answer: ours, from an earlier attempt, or another's.
+            if error.code != "conflict":
+                raise

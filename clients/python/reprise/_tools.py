@@ -1,0 +1,74 @@
+import inspect
+import json
+import types
+import typing
+from collections.abc import Callable, Sequence
+from typing import Any
+
+Json = dict[str, Any]
+Tool = Callable[..., Any]
+
+_TYPES = {str: "string", int: "integer", float: "number", bool: "boolean", dict: "object", types.NoneType: "null"}
+
+
+def _schema(hint: Any) -> Json:
+    origin, args = typing.get_origin(hint) or hint, typing.get_args(hint)
+    if origin is typing.Literal:
+        return {"enum": list(args)}
+    if origin in (typing.Union, types.UnionType):
+        return {"anyOf": [_schema(arg) for arg in args]}
+    if origin is list:
+        return {"type": "array", "items": _schema(args[0]) if args else {}}
+    return {"type": _TYPES[origin]} if origin in _TYPES else {}
+
+
+def declaration(tool: Tool) -> Json:
+    hints = typing.get_type_hints(tool)
+    named = [p for p in inspect.signature(tool).parameters.values() if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)]
+    parameters = {
+        "type": "object",
+        "properties": {p.name: _schema(hints.get(p.name)) for p in named},
+        "required": [p.name for p in named if p.default is p.empty],
+    }
+    return {"name": tool.__name__, "description": inspect.getdoc(tool) or "", "parameters": parameters}
+
+
+class Handlers:
+    """What answers a session's calls."""
+
+    def __init__(self, tools: Sequence[Tool], approve: Callable[[Json], Any] | None) -> None:
+        self._tools, self._approve = {tool.__name__: tool for tool in tools}, approve
+
+    def declared_in(self, fields: Json) -> Json:
+        """A new session's fields, with the tools added to an inline agent. A saved agent declares its own."""
+        agent = fields.get("agent", {})
+        if not self._tools or isinstance(agent, str):
+            return fields
+        own = agent.get("client_tools", [])
+        added = [declaration(tool) for name, tool in self._tools.items() if all(t["name"] != name for t in own)]
+        return {**fields, "agent": {**agent, "client_tools": [*own, *added]}}
+
+    def of(self, call: Json) -> Callable[[], Any] | None:
+        approve, tool = self._approve, self._tools.get(call["name"])
+        if call["kind"] == "approval" and approve:
+            return lambda: approve(call)
+        if call["kind"] == "client_tool" and tool:
+            return lambda: tool(**call["arguments"])
+        return None
+
+
+def is_open(call: Json, run: Json) -> bool:
+    return any((other["call_id"], other["kind"]) == (call["call_id"], call["kind"]) for other in run["pending"])
+
+
+def answer_of(call: Json, value: Any) -> Json:
+    if call["kind"] == "approval":
+        return value if isinstance(value, dict) else {"decision": "allow" if value is True else "deny"}
+    return {"output": value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)}
+
+
+def failure_of(call: Json, error: Exception) -> Json:
+    """What a tool raises is its result, for the model to deal with."""
+    if call["kind"] == "approval":
+        raise error
+    return {"output": f"{type(error).__name__}: {error}", "is_error": True}

@@ -1,0 +1,13 @@
+// The model of the Python tests. It prints the path of its models.json, and ends with its standard input.
+import { startModel } from '../../../test/support/model.js';
+
+const model = await startModel();
+model.script = ({ input, turn, results, tools }) => {
+  if (input === 'count') return { say: [...'0123456789'], paceMs: 100 };
+  if (turn > 0) return { say: results.join('|') };
+  return {
+    calls: tools.filter((name) => ['weather', 'broken'].includes(name)).map((name) => [name, { city: 'Oslo' }]),
+  };
+};
+console.log(model.writeConfig(process.argv[2] ?? ''));
+process.stdin.resume().on('end', () => process.exit());

@@ -1,0 +1,63 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from reprise import AsyncReprise, RepriseError
+
+ROOT = Path(__file__).parents[3]
+
+
+def test_the_example_runs_as_it_stands_in_the_docs(server):
+    example = ROOT / "examples/weather.py"
+    env = {"REPRISE_URL": server.url, "REPRISE_API_KEY": server.key}
+    assert subprocess.check_output([sys.executable, example], env=env, text=True, timeout=60) == "Sunny in Oslo"
+    assert example.read_text() in (ROOT / "docs/clients.md").read_text()
+
+
+def test_a_run_is_read_whole_through_a_server_that_is_killed(do, server):
+    client = do.client(server.url, server.key)
+    run, seen, is_killed = do(do(client.create_session()).run("count")), [], False
+    for event in do.each(run):
+        seen.append(event)
+        if event["type"] == "message_update" and not is_killed:
+            server.process.kill()
+            server.process.wait()
+            server.start()
+            is_killed = True
+    assert seen == list(do.each(client.list(f"{run.route}/events", limit=4)))
+    assert "run_recovered" in [event["type"] for event in seen]
+    assert seen[-1]["data"]["output_text"] == "0123456789"
+
+
+def test_tools_and_approvals_are_answered_once(do, server):
+    calls = []
+
+    def weather(city: str, days: list[int] | None = None):
+        calls.append(city)
+        return {"sky": "blå"}
+
+    def broken(city):
+        raise ValueError(city)
+
+    async def approve_later(call):
+        return True
+
+    approve = approve_later if do.client is AsyncReprise else lambda call: True
+    client = do.client(server.url, server.key)
+    agent = {"permissions": {"mode": "ask_all"}}
+    run = do(do(client.create_session(agent=agent, tools=[weather, broken], approve=approve)).run("go"))
+    for _ in range(2):
+        assert do(run.result())["output_text"] == '{"sky": "blå"}|ValueError: Oslo'
+    assert calls == ["Oslo"]
+
+
+def test_files_forks_and_errors(do, server):
+    client = do.client(server.url, server.key)
+    session = do(client.create_session())
+    do(client.request("PUT", f"{session.route}/files/a.json", b"{}"))
+    assert do(client.request("GET", f"{do(session.fork()).route}/files/a.json")) == b"{}"
+    with pytest.raises(RepriseError) as refused:
+        do(session.run(""))
+    assert (refused.value.status, refused.value.param) == (400, "input")

@@ -1,0 +1,59 @@
+import { createParser } from 'eventsource-parser';
+import type { Event } from '../protocol/events.js';
+import { Backoff } from './backoff.js';
+import { unreachable } from './errors.js';
+import type { Transport } from './transport.js';
+
+export interface FollowOptions {
+  /** Only events with a higher seq. */
+  after?: number;
+  /** Stops the reading, and never the run. */
+  signal?: AbortSignal;
+}
+
+/** A route's events, each once and in order, over as many connections as it takes. */
+export async function* follow(
+  transport: Transport,
+  route: string,
+  { after = 0, signal }: FollowOptions,
+): AsyncGenerator<Event> {
+  const backoff = new Backoff(transport.patienceMs, signal);
+  for (let cursor = after; ; ) {
+    signal?.throwIfAborted();
+    const connection = new AbortController();
+    const close = (): void => connection.abort();
+    /** Only time spent waiting for the server is silence: a slow reader is not. */
+    const heard = <T>(promise: Promise<T>): Promise<T> => {
+      const timer = setTimeout(close, transport.silenceMs);
+      return promise.finally(() => clearTimeout(timer));
+    };
+    signal?.addEventListener('abort', close);
+    try {
+      const headers = { accept: 'text/event-stream', 'last-event-id': `${cursor}` };
+      const { status, body } = await heard(transport.open('GET', route, { headers, signal: connection.signal }));
+      if (status === 204 || !body) return;
+      const reader = body.pipeThrough(new TextDecoderStream()).getReader();
+      const events: Event[] = [];
+      const parser = createParser({ onEvent: ({ data }) => events.push(JSON.parse(data)) });
+      for (;;) {
+        const read = await heard(reader.read()).catch((error: unknown) => {
+          throw unreachable(transport.url, error);
+        });
+        if (read.done) throw unreachable(transport.url, 'the stream ended early');
+        backoff.reset();
+        parser.feed(read.value);
+        for (const event of events.splice(0)) {
+          if (event.seq <= cursor) continue;
+          signal?.throwIfAborted();
+          cursor = event.seq;
+          yield event;
+        }
+      }
+    } catch (error) {
+      await backoff.after(error);
+    } finally {
+      signal?.removeEventListener('abort', close);
+      close();
+    }
+  }
+}

@@ -1,0 +1,15 @@
+export type { Action, Answer, PendingAction } from '../protocol/actions.js';
+export type { Agent, AgentDefinition } from '../protocol/agents.js';
+export type { Usage } from '../protocol/common.js';
+export type { Message } from '../protocol/content.js';
+export type { Event, EventOf, EventType } from '../protocol/events.js';
+export type { Input, Run } from '../protocol/runs.js';
+export type { Session } from '../protocol/sessions.js';
+export { RepriseError } from './errors.js';
+export type { FollowOptions } from './follow.js';
+export { Reprise } from './reprise.js';
+export type { Handlers, RunHandle } from './run.js';
+export type { RunOptions, SessionHandle } from './session.js';
+export type { Tool, Tools } from './tools.js';
+export { EMPTY_TRANSCRIPT, type Entry, reduceTranscript, type Transcript } from './transcript.js';
+export type { ClientOptions } from './transport.js';

@@ -1,0 +1,106 @@
+import type { Answer, Resolution } from '../protocol/actions.js';
+import type { Message } from '../protocol/content.js';
+import type { Event } from '../protocol/events.js';
+import type { FileInfo } from '../protocol/files.js';
+import type { Input, Run, RunOverrides, WhenBusy } from '../protocol/runs.js';
+import type { ForkSession, Session, UpdateSession } from '../protocol/sessions.js';
+import type { CreateToken, Token } from '../protocol/tenants.js';
+import { type FollowOptions, follow } from './follow.js';
+import { type Handlers, RunHandle } from './run.js';
+import { path, segment, type Transport } from './transport.js';
+
+export type RunOptions = RunOverrides & { when_busy?: WhenBusy };
+
+export class SessionHandle {
+  private readonly route: string;
+
+  constructor(
+    private readonly transport: Transport,
+    readonly id: string,
+    private readonly handlers: Handlers,
+  ) {
+    this.route = path`/sessions/${id}`;
+  }
+
+  /** Starts a run. With `when_busy: "steer"` it may be the one that was open already. */
+  async run(input: Input, options: RunOptions = {}): Promise<RunHandle> {
+    const run = await this.transport.json<Run>('POST', `${this.route}/runs`, { body: { ...options, input } });
+    return this.attach(run.id);
+  }
+
+  /** A run that was started earlier, or elsewhere. */
+  attach(runId: string): RunHandle {
+    return new RunHandle(this.transport, this.id, runId, this.handlers);
+  }
+
+  /** All of the session's events, and then new ones as they come. It answers no calls. */
+  follow(options: FollowOptions = {}): AsyncGenerator<Event> {
+    return follow(this.transport, `${this.route}/events`, options);
+  }
+
+  /** The events so far. */
+  events(query: { after?: number; deltas?: boolean } = {}): AsyncGenerator<Event> {
+    return this.transport.list(`${this.route}/events`, { ...query, limit: 1000 });
+  }
+
+  runs(): AsyncGenerator<Run> {
+    return this.transport.list(`${this.route}/runs`);
+  }
+
+  messages(): AsyncGenerator<Message> {
+    return this.transport.list(`${this.route}/messages`);
+  }
+
+  answer(callId: string, body: Answer): Promise<Resolution> {
+    return this.transport.json('POST', this.route + path`/actions/${callId}`, { body });
+  }
+
+  files(query: { at?: number } = {}): AsyncGenerator<FileInfo> {
+    return this.transport.list(`${this.route}/files`, query);
+  }
+
+  async readFile(file: string, query: { at?: number } = {}): Promise<Uint8Array> {
+    return this.transport.bytes('GET', this.routeOf(file), { query });
+  }
+
+  async writeFile(file: string, content: string | Uint8Array): Promise<void> {
+    const body = typeof content === 'string' ? new TextEncoder().encode(content) : content;
+    await this.transport.bytes('PUT', this.routeOf(file), {
+      body,
+      headers: { 'content-type': 'application/octet-stream' },
+    });
+  }
+
+  diff(query: { from?: number; to?: number } = {}): Promise<string> {
+    return this.transport.text('GET', `${this.route}/diff`, { query });
+  }
+
+  async fork(body: ForkSession = {}): Promise<SessionHandle> {
+    const { id } = await this.transport.json<Session>('POST', `${this.route}/fork`, { body });
+    return new SessionHandle(this.transport, id, this.handlers);
+  }
+
+  rewind(to: number): Promise<Session> {
+    return this.transport.json('POST', `${this.route}/rewind`, { body: { to } });
+  }
+
+  token(body: CreateToken = {}): Promise<Token> {
+    return this.transport.json('POST', `${this.route}/tokens`, { body });
+  }
+
+  get(): Promise<Session> {
+    return this.transport.json('GET', this.route);
+  }
+
+  update(body: UpdateSession): Promise<Session> {
+    return this.transport.json('PATCH', this.route, { body });
+  }
+
+  delete(): Promise<void> {
+    return this.transport.json('DELETE', this.route);
+  }
+
+  private routeOf(file: string): string {
+    return `${this.route}/files/${file.replace(/^\.\//, '').split('/').map(segment).join('/')}`;
+  }
+}
