@@ -11,10 +11,18 @@ import {
   rmSync,
   writeSync,
 } from 'node:fs';
-import { join } from 'node:path';
+import { homedir } from 'node:os';
+import { join, resolve } from 'node:path';
 import { randomSecret, sha256 } from '../lib/crypto.js';
 import { codeOf, messageOf, SetupError } from '../lib/errors.js';
 import { IS_ROOT, isOpenToOthers } from '../lib/host.js';
+
+export function dataDirOf(env: Record<string, string | undefined>): string {
+  const [given, home] = [env.REPRISE_DATA_DIR?.trim(), env.HOME || homedir()];
+  if (given) return resolve(given);
+  if (process.platform === 'darwin') return resolve(home, 'Library/Application Support/reprise');
+  return resolve(env.XDG_DATA_HOME || env.LOCALAPPDATA || join(home, '.local/share'), 'reprise');
+}
 
 /** What Reprise keeps on this machine. */
 export class DataFolder {

@@ -1,12 +1,17 @@
 import { Command, Option } from 'commander';
+import { RepriseError } from '../client/errors.js';
 import { SetupError } from '../lib/errors.js';
 import { VERSION } from '../lib/host.js';
 import type { Role } from './settings.js';
+import { addTerminalCommands } from './terminal/commands.js';
 
 const program = new Command('reprise')
   .description('Runs AI agents behind an HTTP API.')
   .version(VERSION)
-  .showHelpAfterError();
+  .showHelpAfterError()
+  .addHelpText('after', '\nExample:\n  reprise run --dir . "Fix the failing test"');
+
+addTerminalCommands(program);
 
 program
   .command('serve')
@@ -14,6 +19,12 @@ program
   .addOption(new Option('--role <role>', 'what this process does').choices(['all', 'api', 'worker']).default('all'))
   .addHelpText('after', '\nExample:\n  OPENAI_API_KEY=sk-... PORT=8080 reprise serve')
   .action(async ({ role }: { role: Role }) => (await import('./serve.js')).serve(role));
+
+program
+  .command('stop')
+  .description('Stop the server that runs on this data folder')
+  .addHelpText('after', '\nExample:\n  reprise stop')
+  .action(async () => (await import('./local-server.js')).stopLocalServer());
 
 program
   .command('rekey')
@@ -42,6 +53,7 @@ program
 try {
   await program.parseAsync();
 } catch (error) {
-  console.error(error instanceof SetupError ? `reprise: ${error.message}` : error);
+  const isKnown = error instanceof SetupError || error instanceof RepriseError;
+  console.error(isKnown ? `reprise: ${error.message}` : error);
   process.exit(1);
 }

@@ -1,3 +1,4 @@
+import { announce } from './local-server.js';
 import { type Role, readSettings } from './settings.js';
 import { welcome } from './welcome.js';
 import { startService } from './wire.js';
@@ -13,13 +14,17 @@ export async function serve(role: Role): Promise<void> {
   process.umask(0o022);
   const asked = askedToStop();
   const service = await startService(settings, console.log);
+  let withdraw: (() => void) | undefined;
   try {
-    console.log(await welcome(service, settings));
+    const greeting = await welcome(service, settings);
+    if (role === 'all') withdraw = announce(service.folder, service.url);
+    console.log(greeting);
     await asked;
     console.log('Stopping. Steps in progress get up to 25 s to finish; Ctrl-C again stops at once.');
   } finally {
     setTimeout(() => process.exit(1), STOP_PATIENCE_MS).unref();
     await service.stop();
+    withdraw?.();
   }
   process.exit(0);
 }

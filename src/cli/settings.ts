@@ -1,11 +1,11 @@
 import { existsSync } from 'node:fs';
-import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { z } from 'zod';
 import { isValidEntry } from '../egress/rules.js';
 import { SetupError } from '../lib/errors.js';
 import { digits } from '../protocol/common.js';
 import type { S3Settings } from '../store/s3.js';
+import { dataDirOf } from './data-folder.js';
 
 export type Role = 'all' | 'api' | 'worker';
 export type Env = Record<string, string | undefined>;
@@ -26,7 +26,6 @@ const Variables = z.object({
   DATABASE_URL: url(/^postgres(ql)?:\/\//, 'postgres://user:password@host:5432/database').optional(),
   REDIS_URL: url(/^rediss?:\/\//, 'redis://host:6379').optional(),
   REPRISE_S3_URL: url(/^https?:\/\//, 'https://s3.eu-west-1.amazonaws.com/bucket').optional(),
-  REPRISE_DATA_DIR: z.string().optional(),
   REPRISE_ADMIN_KEY: Secret.optional(),
   REPRISE_SECRET_KEY: Secret.optional(),
   REPRISE_SECRET_KEY_PREVIOUS: Secret.optional(),
@@ -86,15 +85,9 @@ export function readSettings(given: Env, role: Role): Settings {
     ...variables,
     role,
     env,
-    dataDir: resolve(variables.REPRISE_DATA_DIR ?? defaultDataDir(env)),
+    dataDir: dataDirOf(env),
     s3: s3Of(variables.REPRISE_S3_URL, env),
   };
-}
-
-function defaultDataDir(env: Env): string {
-  const home = env.HOME ?? homedir();
-  if (process.platform === 'darwin') return join(home, 'Library/Application Support/reprise');
-  return join(env.XDG_DATA_HOME ?? env.LOCALAPPDATA ?? join(home, '.local/share'), 'reprise');
 }
 
 function s3Of(url: string | undefined, env: Env): S3Settings | undefined {

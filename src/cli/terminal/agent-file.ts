@@ -1,0 +1,70 @@
+import { readFileSync } from 'node:fs';
+import { stripComments } from 'jsonc-parser';
+import { type Document, isNode, LineCounter, parseAllDocuments } from 'yaml';
+import { messageOf, SetupError } from '../../lib/errors.js';
+import { isObject } from '../../lib/json.js';
+import { decodeText } from '../../lib/text.js';
+import { NamedAgent } from '../../protocol/agents.js';
+import { faultOf } from '../../protocol/errors.js';
+
+export interface AgentInFile {
+  definition: NamedAgent;
+  /** The file and the line of a field, such as `limits.max_turns`. */
+  placeOf(field: string | null): string;
+}
+
+/** A file holds one agent, a list of them, or YAML documents of either. JSON is read as the YAML that it is. */
+export function readAgentFile(file: string): AgentInFile[] {
+  const lines = new LineCounter();
+  const place = (offset = 0): string => `${file}:${Math.max(1, lines.linePos(offset).line)}`;
+  const documents = parseAllDocuments(sourceOf(file), { lineCounter: lines, merge: true, prettyErrors: false });
+  const agents = documents.flatMap((document) => {
+    const [fault] = [...document.errors, ...document.warnings];
+    if (fault) throw new SetupError(`${place(fault.pos[0])}: ${fault.message}.`);
+    const value = contentsOf(document, file) ?? [];
+    return (Array.isArray(value) ? value : [value]).map((item: unknown, index) => {
+      const placeOf = (field: string | null): string =>
+        place(offsetOf(document, [...(Array.isArray(value) ? [index] : []), ...(field?.split('.') ?? [])]));
+      return { definition: definitionOf(item, placeOf), placeOf };
+    });
+  });
+  if (agents.length === 0) throw new SetupError(`${file} holds no agent. The least is: name: helper`);
+  return agents;
+}
+
+function sourceOf(file: string): string {
+  try {
+    const text = decodeText(readFileSync(file));
+    return /\.jsonc?$/i.test(file) ? stripComments(text, ' ').replace(/^\t+/gm, ' ') : text;
+  } catch (error) {
+    throw new SetupError(`${file} cannot be read (${messageOf(error)}).`);
+  }
+}
+
+function contentsOf(document: Document, file: string): unknown {
+  try {
+    return document.toJS();
+  } catch (error) {
+    throw new SetupError(`${file}: ${messageOf(error)}.`);
+  }
+}
+
+/** Of that field, or of the nearest one around it that is there. */
+function offsetOf(document: Document, keys: (string | number)[]): number | undefined {
+  const node = document.getIn(keys, true);
+  return isNode(node) || keys.length === 0
+    ? isNode(node)
+      ? node.range?.[0]
+      : 0
+    : offsetOf(document, keys.slice(0, -1));
+}
+
+function definitionOf(item: unknown, placeOf: AgentInFile['placeOf']): NamedAgent {
+  if (!isObject(item)) throw new SetupError(`${placeOf(null)}: an agent is a map of fields, such as: name: helper`);
+  // What the server adds, so that its answer can be applied again, and what is there for editors.
+  const { id: _id, version: _version, created_at: _created, updated_at: _updated, $schema: _schema, ...fields } = item;
+  const result = NamedAgent.safeParse(fields);
+  if (result.success) return result.data;
+  const { param, message } = faultOf(result.error);
+  throw new SetupError(`${placeOf(param)}: ${message}.`);
+}

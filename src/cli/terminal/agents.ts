@@ -1,0 +1,75 @@
+import { stringify } from 'yaml';
+import { type Agent, type Reprise, RepriseError } from '../../client/index.js';
+import { path } from '../../client/transport.js';
+import { SetupError } from '../../lib/errors.js';
+import { clip } from '../../lib/text.js';
+import { type AgentInFile, readAgentFile } from './agent-file.js';
+import { connect } from './connect.js';
+import { type Format, printJson, printList } from './print.js';
+
+export async function apply(files: string[], { dryRun }: { dryRun?: boolean }): Promise<void> {
+  const agents = inOrderOfNeed(files.flatMap(readAgentFile));
+  if (dryRun) return printJson(agents.map(({ definition }) => definition));
+  const client = await connect();
+  for (const { definition, placeOf } of agents) {
+    const outcome = await save(client, definition).catch((error: unknown) => {
+      const isOfFile = error instanceof RepriseError && error.code === 'invalid_request';
+      throw isOfFile ? new SetupError(`${placeOf(error.param)}: ${error.message}`) : error;
+    });
+    console.log(`${definition.name}: ${outcome}`);
+  }
+}
+
+async function save({ agents, http }: Reprise, body: AgentInFile['definition']): Promise<string> {
+  const before = await agents.get(body.name).catch((error: unknown) => {
+    if (!(error instanceof RepriseError && error.code === 'not_found')) throw error;
+  });
+  if (!before) return agents.create(body).then(() => 'created');
+  const { version } = await http.json<Agent>('PUT', path`/agents/${before.id}`, { body });
+  return version === before.version ? 'unchanged' : `updated to version ${version}`;
+}
+
+/** Each after the agents that it names, which must exist when it is saved. */
+function inOrderOfNeed(agents: AgentInFile[]): AgentInFile[] {
+  const waiting = new Map<unknown, AgentInFile>();
+  for (const agent of agents) {
+    const { name } = agent.definition;
+    const other = waiting.get(name);
+    if (other)
+      throw new SetupError(`${agent.placeOf('name')}: "${name}" is also at ${other.placeOf('name')}. Remove one.`);
+    waiting.set(name, agent);
+  }
+  const take = (name: unknown): AgentInFile[] => {
+    const agent = waiting.get(name);
+    if (!agent) return [];
+    waiting.delete(name);
+    const { subagents = [], members = [], nodes = {} } = agent.definition;
+    return [...[...subagents, ...members, ...Object.values(nodes).map((node) => node.agent)].flatMap(take), agent];
+  };
+  return [...waiting.keys()].flatMap(take);
+}
+
+export async function list(format: Format): Promise<void> {
+  await printList(
+    (await connect()).agents.list(),
+    {
+      name: ({ name }) => name,
+      kind: ({ kind }) => kind ?? 'agent',
+      version: ({ version }) => version,
+      description: ({ description }) => description && clip(description, 70),
+    },
+    format,
+  );
+}
+
+export async function show(name: string, { json }: Format): Promise<void> {
+  const agent = await (await connect()).agents.get(name);
+  const { id: _id, version: _version, created_at: _created, updated_at: _updated, ...definition } = agent;
+  if (json) printJson(agent);
+  else process.stdout.write(stringify(definition));
+}
+
+export async function remove(name: string): Promise<void> {
+  await (await connect()).agents.delete(name);
+  console.log(`${name}: deleted`);
+}

@@ -1,0 +1,132 @@
+import { createInterface } from 'node:readline';
+import type { Reprise, SessionHandle } from '../../client/index.js';
+import { messageOf, SetupError } from '../../lib/errors.js';
+import { clip, oneLine } from '../../lib/text.js';
+import { Serial } from '../../lib/time.js';
+import { APPROVAL_PROMPT, answerIn, sendAnswer, unaskedAnswer } from './answers.js';
+import {
+  APPLY_PROMPT,
+  type Conversation,
+  type ConversationOptions,
+  carryOut,
+  isYes,
+  openConversation,
+} from './conversation.js';
+import { Narrator } from './narrator.js';
+
+export async function chat(options: ConversationOptions & { resume?: string | true }): Promise<void> {
+  const conversation = await openConversation(options, (client) => sessionFor(client, options));
+  const { screen, session } = conversation;
+  if (screen.canAsk && process.stdout.isTTY) await new Chat(conversation).hold();
+  else
+    for await (const line of createInterface({ input: process.stdin }))
+      if (line.trim()) await carryOut(conversation, line);
+  screen.print(screen.paint('dim', `Go on with: reprise chat --resume ${session.id}`));
+}
+
+async function sessionFor(
+  { sessions }: Reprise,
+  { resume, agent }: { resume?: string | true; agent?: string },
+): Promise<SessionHandle> {
+  if (resume === undefined) return sessions.create({ agent });
+  if (resume !== true) return sessions.attach(resume);
+  for await (const { id, parent_id } of sessions.list()) if (!parent_id) return sessions.attach(id);
+  throw new SetupError('There is no session to resume.');
+}
+
+/** Shows all that happens in the session, whoever began it, and takes typing at any time. */
+class Chat {
+  private readonly narrator: Narrator;
+  private readonly left = new AbortController();
+  /** Inputs reach the server in the order typed. */
+  private readonly sending = new Serial();
+  private readonly offering = new Serial();
+  private onReply?: (line: string) => void;
+  private cancelled?: string;
+  private hasTitle = true;
+
+  constructor(private readonly conversation: Conversation) {
+    this.narrator = new Narrator(conversation.screen, { inputs: true, debug: conversation.options.debug });
+  }
+
+  async hold(): Promise<void> {
+    const { session, screen, options } = this.conversation;
+    const { last_seq: known, title } = await session.get();
+    this.hasTitle = title !== null;
+    screen.print(screen.paint('dim', 'Type during a run to steer it. Ctrl-C cancels a run, and Ctrl-D leaves.'));
+    const interrupt = (): void => this.interrupt();
+    process.on('SIGINT', interrupt);
+    const close = screen.listen(
+      (line) => this.take(line),
+      () => this.left.abort(),
+    );
+    try {
+      for await (const event of session.follow({ signal: this.left.signal })) {
+        this.narrator.take(event);
+        if (event.seq < known) continue;
+        this.prompt();
+        if (event.type === 'agent_end' && event.data.files.length > 0) this.offerChanges();
+        const unasked = event.type === 'action_required' && unaskedAnswer(event.data, !!options.yes, true);
+        if (unasked) this.send(() => sendAnswer(session, event.data, unasked));
+      }
+    } catch (error) {
+      if (!this.left.signal.aborted) throw error;
+    } finally {
+      close();
+      screen.watch();
+      process.off('SIGINT', interrupt);
+    }
+  }
+
+  private prompt(): void {
+    this.conversation.screen.prompt(this.onReply ? APPLY_PROMPT : this.narrator.approval ? APPROVAL_PROMPT : '> ');
+  }
+
+  private take(line: string): void {
+    const { onReply } = this;
+    onReply?.(line);
+    if (!line.trim() || (onReply && /^(y(es)?|no?)$/i.test(line.trim()))) return;
+    const [call, answer] = [this.narrator.approval, answerIn(line)];
+    if (call && answer && !onReply) this.send(() => sendAnswer(this.conversation.session, call, answer));
+    else this.send(() => this.say(line));
+  }
+
+  private async say(line: string): Promise<void> {
+    const { session, options } = this.conversation;
+    if (!this.hasTitle) await session.update({ title: clip(oneLine(line), 80) });
+    this.hasTitle = true;
+    await session.run(line, { when_busy: 'steer', model: options.model });
+  }
+
+  /** Cancels the run, or leaves if there is none or it has been cancelled already. */
+  private interrupt(): void {
+    const { run } = this.narrator;
+    if (!run || run === this.cancelled) this.left.abort();
+    else this.send(() => this.conversation.session.attach(run).cancel());
+    this.cancelled = run;
+  }
+
+  private offerChanges(): void {
+    const { folder, options } = this.conversation;
+    const isWanted = async (): Promise<boolean> => {
+      if (options.apply) return true;
+      const line = await new Promise<string>((resolve) => {
+        this.onReply = resolve;
+        this.prompt();
+      });
+      this.onReply = undefined;
+      this.prompt();
+      return isYes(line);
+    };
+    if (folder) this.offering.run(() => folder.offer(isWanted)).catch((error) => this.complain(error));
+  }
+
+  private send(request: () => Promise<unknown>): void {
+    this.sending.run(request).catch((error) => this.complain(error));
+  }
+
+  private complain(error: unknown): void {
+    const { screen } = this.conversation;
+    screen.print(screen.paint('red', messageOf(error)));
+  }
+}

@@ -1,0 +1,137 @@
+import { type Command, InvalidArgumentError, Option } from 'commander';
+
+function add(parent: Command, usage: string, description: string, example: string): Command {
+  return parent.command(usage).description(description).addHelpText('after', `\nExample:\n  ${example}`);
+}
+
+function whole(value: string): number {
+  if (/^\d{1,9}$/.test(value)) return Number(value);
+  throw new InvalidArgumentError('It must be a whole number.');
+}
+
+function withAgentOptions(command: Command): Command {
+  return command
+    .option('-a, --agent <name>', 'a saved agent. Default: the default model and tools')
+    .option('-m, --model <id>', "provider/id, in place of the agent's")
+    .option('-d, --dir <folder>', 'send this folder, less what .gitignore names, and offer the changes back')
+    .option('--apply', 'apply those changes without asking')
+    .option('-y, --yes', 'allow every call that needs approval')
+    .option('--debug', 'write every event to stderr, as a line of JSON');
+}
+
+const JSON_FLAG = ['--json', 'print JSON'] as const;
+const USER_FLAG = ['--user <user>', "an end user's, and not the tenant's"] as const;
+
+/** Each loads its module only when it is run, so that a client starts without the server code. */
+export function addTerminalCommands(program: Command): void {
+  const example = 'git diff | reprise run "Write a commit message for this"';
+  withAgentOptions(add(program, 'run [task...]', 'Give an agent a task, and show its work', example))
+    .addOption(new Option('-s, --session <id>', 'go on in this session').conflicts('agent'))
+    .option('--json', 'print the ended run as JSON, in place of the answer')
+    .addHelpText('after', '\nExit codes: 0 completed, 1 failed or not started, 2 incomplete, 130 cancelled')
+    .action(async (task, options) => (await import('./run.js')).run(task.join(' '), options));
+
+  withAgentOptions(add(program, 'chat', 'Talk with an agent. Type during a run to steer it', 'reprise chat --dir .'))
+    .addOption(new Option('-r, --resume [id]', 'go on in this session, or the newest').conflicts('agent'))
+    .action(async (options) => (await import('./chat.js')).chat(options));
+
+  addSessions(add(program, 'sessions', 'Look into, fork and export sessions', 'reprise sessions list'));
+  addAgents(add(program, 'agents', 'Keep agents in files', 'reprise agents apply crew.yaml'));
+  addSecrets(add(program, 'secrets', 'Manage secrets', 'reprise secrets set GITHUB_TOKEN'));
+  addTenants(add(program, 'tenants', 'Manage tenants, with the admin key', 'reprise tenants create acme'));
+  addKeys(add(program, 'keys', "Manage tenants' keys, with the admin key", 'reprise keys create acme'));
+}
+
+function addSessions(group: Command): void {
+  const load = () => import('./sessions.js');
+  add(group, 'list', 'List sessions, newest first', 'reprise sessions list --status waiting')
+    .option('--user <user>', "that end user's")
+    .option('--agent <name>', "that agent's")
+    .addOption(new Option('--status <status>', 'those in that state').choices(['idle', 'running', 'waiting']))
+    .option('-n, --limit <count>', 'how many', whole, 20)
+    .option(...JSON_FLAG)
+    .action(async (options) => (await load()).list(options));
+  add(group, 'show <id>', 'Show a session and its conversation', 'reprise sessions show ses_…')
+    .option(...JSON_FLAG)
+    .action(async (id, options) => (await load()).show(id, options));
+  add(group, 'tail <id>', 'Follow a session until Ctrl-C', 'reprise sessions tail ses_… --after 0 --json')
+    .option('--after <seq>', 'begin after this event. Default: with the run in progress', whole)
+    .option('--json', 'print each event as a line of JSON')
+    .action(async (id, options) => (await load()).tail(id, options));
+  add(group, 'diff <id>', "Print a session's file changes as a patch", 'reprise sessions diff ses_… | git apply')
+    .option('--from <seq>', 'the changes since this event', whole)
+    .action(async (id, options) => (await load()).diff(id, options));
+  add(group, 'fork <id>', 'Copy a session with its files, and print the new id', 'reprise sessions fork ses_… --at 12')
+    .option('--at <seq>', 'as of this event. Default: the end', whole)
+    .option('--agent <name>', 'with another agent')
+    .action(async (id, options) => (await load()).fork(id, options));
+  add(group, 'export <id>', "Print a session's log and files", 'reprise sessions export ses_… > saved.ndjson').action(
+    async (id) => (await load()).save(id),
+  );
+  add(group, 'import <file>', 'Make a session from an export', 'reprise sessions import saved.ndjson').action(
+    async (file) => (await load()).load(file),
+  );
+}
+
+function addAgents(group: Command): void {
+  const load = () => import('./agents.js');
+  add(group, 'apply <files...>', 'Create or update the agents in YAML or JSON files', 'reprise agents apply *.yaml')
+    .option('--dry-run', 'only read the files, and print their agents as JSON')
+    .action(async (files, options) => (await load()).apply(files, options));
+  add(group, 'list', 'List agents', 'reprise agents list')
+    .option(...JSON_FLAG)
+    .action(async (options) => (await load()).list(options));
+  add(group, 'show <name>', 'Print an agent as a file that can be applied', 'reprise agents show coder > coder.yaml')
+    .option(...JSON_FLAG)
+    .action(async (name, options) => (await load()).show(name, options));
+  add(group, 'delete <name>', 'Delete an agent. Its sessions go on', 'reprise agents delete coder').action(
+    async (name) => (await load()).remove(name),
+  );
+}
+
+function addSecrets(group: Command): void {
+  const load = () => import('./secrets.js');
+  add(group, 'set <name>', 'Set a secret, from a hidden prompt or stdin', 'gh auth token | reprise secrets set GITHUB')
+    .option(...USER_FLAG)
+    .action(async (name, options) => (await load()).set(name, options));
+  add(group, 'list', "List secrets' names", 'reprise secrets list')
+    .option(...USER_FLAG)
+    .option(...JSON_FLAG)
+    .action(async (options) => (await load()).list(options));
+  add(group, 'delete <name>', 'Delete a secret', 'reprise secrets delete GITHUB')
+    .option(...USER_FLAG)
+    .action(async (name, options) => (await load()).remove(name, options));
+}
+
+function addTenants(group: Command): void {
+  const load = () => import('./tenants.js');
+  add(group, 'create <name>', 'Create a tenant', 'reprise tenants create acme --limit concurrent_runs=10')
+    .option('--limit <name=number...>', 'limits, as in docs/hosting.md')
+    .option(...JSON_FLAG)
+    .action(async (name, options) => (await load()).create(name, options));
+  add(group, 'limit <tenant> <name=number...>', 'Change limits', 'reprise tenants limit acme monthly_cost_usd=none')
+    .option(...JSON_FLAG)
+    .action(async (tenant, limits, options) => (await load()).limit(tenant, limits, options));
+  add(group, 'list', 'List tenants', 'reprise tenants list')
+    .option(...JSON_FLAG)
+    .action(async (options) => (await load()).list(options));
+  add(group, 'delete <tenant>', 'Erase a tenant and all that it has', 'reprise tenants delete acme --yes')
+    .requiredOption('--yes', 'say that you mean it: it cannot be undone')
+    .action(async (tenant) => (await load()).remove(tenant));
+}
+
+function addKeys(group: Command): void {
+  const load = () => import('./keys.js');
+  add(group, 'create <tenant>', 'Make a key and print it, once', 'reprise keys create acme --name ci --read-only')
+    .option('--name <name>', 'what it is for')
+    .option('--read-only', 'it may only read')
+    .option('--expires <time>', 'a day or a time, such as 2030-01-31')
+    .option(...JSON_FLAG)
+    .action(async (tenant, options) => (await load()).create(tenant, options));
+  add(group, 'list <tenant>', "List a tenant's keys", 'reprise keys list acme')
+    .option(...JSON_FLAG)
+    .action(async (tenant, options) => (await load()).list(tenant, options));
+  add(group, 'revoke <id>', 'Revoke a key', 'reprise keys revoke key_…').action(async (id) =>
+    (await load()).revoke(id),
+  );
+}

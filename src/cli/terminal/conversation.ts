@@ -1,0 +1,86 @@
+import type { Reprise, Run, SessionHandle } from '../../client/index.js';
+import { APPROVAL_PROMPT, answerIn, sendAnswer, unaskedAnswer } from './answers.js';
+import { connect } from './connect.js';
+import { Narrator } from './narrator.js';
+import { Screen } from './screen.js';
+import { SharedFolder } from './shared-folder.js';
+import { harmless } from './style.js';
+
+export interface ConversationOptions {
+  agent?: string;
+  model?: string;
+  dir?: string;
+  apply?: boolean;
+  yes?: boolean;
+  debug?: boolean;
+  json?: boolean;
+}
+
+export interface Conversation {
+  session: SessionHandle;
+  screen: Screen;
+  folder?: SharedFolder;
+  options: ConversationOptions;
+}
+
+export async function openConversation(
+  options: ConversationOptions,
+  sessionIn: (client: Reprise) => Promise<SessionHandle>,
+): Promise<Conversation> {
+  const screen = new Screen(process.stdout.isTTY && !options.json ? process.stdout : process.stderr);
+  const send = options.dir === undefined ? undefined : await SharedFolder.read(options.dir, screen);
+  const client = await connect({ start: true });
+  const session = await sessionIn(client);
+  return { session, screen, options, folder: await send?.(client.http, session.id) };
+}
+
+/** One run from its input to its end. Where stdout is not a terminal it gets the answer alone, whole and once. */
+export async function carryOut({ session, screen, folder, options }: Conversation, input: string): Promise<Run> {
+  const withoutAnswer = screen.stream !== process.stdout;
+  const narrator = new Narrator(screen, { withoutAnswer, debug: options.debug });
+  const handle = await session.run(input, { model: options.model });
+  const failed = new AbortController();
+  const fail = (error: unknown): void => failed.abort(error);
+  // A second Ctrl-C finds no listener, and ends the process.
+  const cancel = (): unknown => handle.cancel().catch(fail);
+  process.once('SIGINT', cancel).once('SIGTERM', cancel);
+
+  let question: { callId?: string; withdrawn: AbortController } | undefined;
+  for await (const event of handle.events({ signal: failed.signal })) {
+    narrator.take(event);
+    const unasked = event.type === 'action_required' && unaskedAnswer(event.data, !!options.yes, screen.canAsk);
+    if (unasked) await sendAnswer(session, event.data, unasked);
+    const call = narrator.approval;
+    if (options.yes || !screen.canAsk || call?.call_id === question?.callId) continue;
+    question?.withdrawn.abort();
+    question = { callId: call?.call_id, withdrawn: new AbortController() };
+    if (call)
+      decide(screen, question.withdrawn.signal)
+        .then((answer) => answer && sendAnswer(session, call, answer))
+        .catch(fail);
+  }
+  question?.withdrawn.abort();
+  process.off('SIGINT', cancel).off('SIGTERM', cancel);
+  screen.watch();
+
+  const run = await handle.get();
+  const text = run.output_text ?? '';
+  if (options.json) console.log(JSON.stringify(run));
+  else if (withoutAnswer && text) console.log((process.stdout.isTTY ? harmless(text) : text).replace(/\n$/, ''));
+  await folder?.offer(async () => options.apply || (screen.canAsk && isYes(await screen.ask(APPLY_PROMPT))));
+  return run;
+}
+
+export const APPLY_PROMPT = 'Apply these changes? [y/N] ';
+
+export function isYes(line = ''): boolean {
+  return /^y(es)?$/i.test(line.trim());
+}
+
+async function decide(screen: Screen, signal: AbortSignal): Promise<ReturnType<typeof answerIn>> {
+  while (!signal.aborted) {
+    const answer = answerIn((await screen.ask(APPROVAL_PROMPT, signal)) ?? 'no');
+    if (answer && !signal.aborted) return answer;
+  }
+  return undefined;
+}

@@ -1,0 +1,21 @@
+import type { Run } from '../../client/index.js';
+import { SetupError } from '../../lib/errors.js';
+import { clip, oneLine } from '../../lib/text.js';
+import { type ConversationOptions, carryOut, openConversation } from './conversation.js';
+import { readPiped } from './stdin.js';
+
+const EXIT_CODES: Partial<Record<Run['status'], number>> = { completed: 0, incomplete: 2, cancelled: 130 };
+
+export async function run(task: string, options: ConversationOptions & { session?: string }): Promise<void> {
+  const input = [task, await readPiped()].filter((part) => part.trim()).join('\n\n');
+  if (!input) throw new SetupError('There is no task. Give one as an argument or on stdin: reprise run "Say hello"');
+  const conversation = await openConversation(options, async ({ sessions }) =>
+    options.session
+      ? sessions.attach(options.session)
+      : sessions.create({ agent: options.agent, title: clip(oneLine(input.slice(0, 1000)), 80) }),
+  );
+  const { status } = await carryOut(conversation, input);
+  const { screen, session } = conversation;
+  screen.print(screen.paint('dim', `Go on with: reprise chat --resume ${session.id}`));
+  process.exitCode = EXIT_CODES[status] ?? 1;
+}

@@ -1,0 +1,19 @@
+import { SetupError } from '../../lib/errors.js';
+import { LIMITS } from '../../protocol/limits.js';
+
+const HINT_MS = 3000;
+
+/** All that is piped in. From a terminal, nothing. */
+export async function readPiped(): Promise<string> {
+  if (process.stdin.isTTY) return '';
+  const hint = setTimeout(() => console.error('Waiting for stdin to end. To send none, add < /dev/null'), HINT_MS);
+  const chunks: Buffer[] = [];
+  let bytes = 0;
+  for await (const chunk of process.stdin as AsyncIterable<Buffer>) {
+    bytes += chunk.length;
+    if (bytes > LIMITS.bodyBytes) throw new SetupError('stdin holds over 20 MiB. Put it in a folder, and use --dir.');
+    chunks.push(chunk);
+  }
+  clearTimeout(hint);
+  return Buffer.concat(chunks).toString();
+}

@@ -1,0 +1,128 @@
+import { execFile } from 'node:child_process';
+import { lstat, mkdtemp, readFile, readlink, realpath, rm, stat } from 'node:fs/promises';
+import { devNull, tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { buffer } from 'node:stream/consumers';
+import { pack } from 'tar-stream';
+import { codeOf, SetupError } from './errors.js';
+
+const MAX_OUTPUT_BYTES = 256 * 1024 * 1024;
+
+type Git = (args: string[], input?: string | Buffer) => Promise<{ code: number; out: Buffer; said: string }>;
+
+/** One file's part of a git patch. */
+export interface FilePatch {
+  path: string;
+  change: 'added' | 'modified' | 'deleted';
+  bytes: Buffer;
+}
+
+/** A folder of this machine, less what git would ignore in it, whether or not it is a repository. */
+export class ProjectFolder {
+  private constructor(readonly root: string) {}
+
+  static async open(path: string): Promise<ProjectFolder> {
+    if (!(await stat(path).catch(() => undefined))?.isDirectory()) throw new SetupError(`There is no folder ${path}.`);
+    return new ProjectFolder(await realpath(path));
+  }
+
+  /** A tar archive. Links stay links, so nothing outside the folder gets in. */
+  async pack(most: { fileBytes: number; workspaceBytes: number }): Promise<{ tar: Buffer; count: number }> {
+    const archive = pack();
+    const tar = buffer(archive);
+    let [count, bytes] = [0, 0];
+    for (const name of await namesIn(this.root)) {
+      const path = join(this.root, name);
+      const info = await lstat(path).catch(() => undefined);
+      if (!info && name.includes('\ufffd'))
+        throw new SetupError(`The name of ${path} is not UTF-8. Rename it, or add it to .gitignore.`);
+      if (!info?.isFile() && !info?.isSymbolicLink()) continue;
+      bytes += info.size;
+      if (info.size > most.fileBytes || bytes > most.workspaceBytes)
+        throw new SetupError(`With ${path}, the folder is too large to send. Add what is not needed to .gitignore.`);
+      if (info.isFile()) archive.entry({ name, mode: info.mode & 0o777 }, await readFile(path));
+      else archive.entry({ name, type: 'symlink', linkname: await readlink(path) });
+      count++;
+    }
+    archive.finalize();
+    return { tar: await tar, count };
+  }
+
+  /** The files of a patch, without the new ones that are ignored here, such as those of node_modules. */
+  async changesIn(patch: Uint8Array): Promise<FilePatch[]> {
+    const parts = Buffer.from(patch)
+      .toString('latin1')
+      .split(/(?<=^|\n)(?=diff --git )/);
+    const files = parts.filter(Boolean).map(filePatchOf);
+    const added = files.filter(({ change }) => change === 'added').map(({ path }) => `./${path}\0`);
+    const { out } = await withGit(this.root, (git) => git(['check-ignore', '-z', '--stdin'], added.join('')));
+    const ignored = new Set(out.toString().split('\0'));
+    return files.filter(({ path }) => !ignored.has(`./${path}`));
+  }
+
+  /** All of the changes or none. Git refuses paths that leave the folder, also through a link. */
+  async apply(files: FilePatch[]): Promise<void> {
+    // As if outside any repository: within one, git would read the paths from its top.
+    const git = gitIn(this.root, { GIT_DIR: devNull });
+    const args = ['-c', 'core.autocrlf=false', 'apply', '--whitespace=nowarn'];
+    const { code, said } = await git(args, Buffer.concat(files.map(({ bytes }) => bytes)));
+    if (code !== 0) throw new SetupError(`Nothing was changed, as the changes do not fit ${this.root}:\n${said}`);
+  }
+}
+
+function filePatchOf(text: string): FilePatch {
+  const [, quoted, plain = ''] = /^diff --git (?:"a\/([^"]+)"|a\/([^ ]+))/.exec(text) ?? [];
+  const name = quoted?.replace(/\\([0-7]{3})/g, (_, octal) => String.fromCharCode(Number.parseInt(octal, 8))) ?? plain;
+  const kind = /^[^\n]*\n(new|deleted) file/.exec(text)?.[1];
+  return {
+    path: Buffer.from(name, 'latin1').toString(),
+    change: kind === 'new' ? 'added' : kind ? 'deleted' : 'modified',
+    bytes: Buffer.from(text, 'latin1'),
+  };
+}
+
+/** Git names a nested repository as a whole, so its files are asked for in turn. */
+async function namesIn(root: string): Promise<string[]> {
+  const args = ['ls-files', '-z', '--cached', '--others', '--exclude-standard'];
+  const { code, out, said } = await withGit(root, (git) => git(args));
+  if (code !== 0) throw new SetupError(`The files of ${root} cannot be listed:\n${said}`);
+  const names: string[] = [];
+  for (const name of new Set(out.toString().split('\0').filter(Boolean))) {
+    const isFolder = (await lstat(join(root, name)).catch(() => undefined))?.isDirectory();
+    if (!isFolder) names.push(name);
+    else if (await lstat(join(root, name, '.git')).catch(() => undefined))
+      for (const inner of await namesIn(join(root, name))) names.push(join(name, inner));
+  }
+  return names;
+}
+
+/** With the folder's own repository, or an empty one where it has none or is itself ignored. */
+async function withGit<T>(root: string, work: (git: Git) => Promise<T>): Promise<T> {
+  const own = gitIn(root);
+  const { code, out, said } = await own(['rev-parse', '--show-prefix']);
+  if (code !== 0 && !said.includes('not a git repository')) throw new SetupError(said);
+  const isTop = out.toString().trim() === '';
+  if (code === 0 && (isTop || (await own(['check-ignore', '-q', '.'])).code === 1)) return work(own);
+  const scratch = await mkdtemp(join(tmpdir(), 'reprise-git-'));
+  try {
+    await gitIn(scratch)(['init', '-q', '--bare']);
+    return await work(gitIn(root, { GIT_DIR: scratch, GIT_WORK_TREE: root }));
+  } finally {
+    await rm(scratch, { recursive: true });
+  }
+}
+
+function gitIn(cwd: string, given: Record<string, string> = {}): Git {
+  // A git hook that calls us has these set for its own repository.
+  const { GIT_DIR: _dir, GIT_WORK_TREE: _tree, GIT_INDEX_FILE: _index, ...inherited } = process.env;
+  const env = { ...inherited, LC_ALL: 'C', ...given };
+  return (args, input) =>
+    new Promise((resolve, reject) => {
+      const options = { cwd, env, encoding: 'buffer', maxBuffer: MAX_OUTPUT_BYTES, timeout: 300_000 } as const;
+      const child = execFile('git', args, options, (error, out, said) => {
+        if (codeOf(error) === 'ENOENT') reject(new SetupError('Working on a folder needs git. Install it.'));
+        else resolve({ code: error ? Number(error.code) || 128 : 0, out, said: said.toString().trim() });
+      });
+      child.stdin?.on('error', () => {}).end(input);
+    });
+}

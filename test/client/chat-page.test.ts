@@ -1,0 +1,29 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { expect } from 'vitest';
+import { browserTest, launchBrowser } from '../support/browser.js';
+import { inOrder, latch } from '../support/model.js';
+import { end } from '../support/servers.js';
+import { useWorld } from '../support/world.js';
+
+const w = useWorld();
+
+browserTest('examples/chat talks on a token, drops a failed attempt, and loses nothing in a reload', async () => {
+  const env = { REPRISE_URL: w.service.url, REPRISE_API_KEY: w.api.key, CHAT_PORT: '0' };
+  const server = spawn(process.execPath, ['examples/chat/server.mjs'], { env });
+  const [[url], browser] = await Promise.all([once(server.stdout, 'data'), launchBrowser()]);
+  w.cleanUps.push(() => Promise.all([end(server, 'SIGTERM'), browser.close()]));
+  const { opened, open } = latch();
+  w.model.script = inOrder({ say: 'wrong start', cut: true }, { say: ['<b>Hello</b>', opened, ' again'] });
+
+  const page = await browser.newPage();
+  const lines = () => page.locator('main p').allTextContents();
+  await page.goto(`${url}`);
+  await page.getByLabel('Message').fill('Hi');
+  await page.keyboard.press('Enter');
+  await expect.poll(lines).toEqual(['Hi', '<b>Hello</b>']);
+  await page.reload();
+  open();
+  await expect.poll(lines).toEqual(['Hi', '<b>Hello</b> again']);
+  expect(await page.evaluate('sessionStorage.chat')).not.toContain(w.api.key);
+});
