@@ -15,7 +15,7 @@ test('Markdown is wrapped, indented and aligned, and cannot command the terminal
   const source =
     '# Plan\n\n1. **Bold** and `a<b` & more words than fit\n   - [x] [here](http://a.test)\n\n> said\n\n|a|bb|\n|-|-|\n|ccc|d|\n\n```\n\x1b[2J\n```';
   expect(plain(source)).toBe(
-    'Plan\n\n1. Bold and a<b & more words\n   than fit\n   • [x] here\n         (http://a.test)\n\n│ said\n\na    bb\nccc  d\n\n  \\u{1b}[2J',
+    'Plan\n\n1. Bold and a<b & more words\n   than fit\n   • [x] here (http://a.test)\n\n│ said\n\na    bb\nccc  d\n\n  \\u{1b}[2J',
   );
 });
 

@@ -6,13 +6,14 @@ import {
   existsSync,
   mkdirSync,
   openSync,
+  readdirSync,
   readFileSync,
   renameSync,
   rmSync,
   statSync,
 } from 'node:fs';
 import { type AddressInfo, createServer } from 'node:net';
-import { join } from 'node:path';
+import { basename, dirname, join } from 'node:path';
 import { SetupError } from '../../lib/errors.js';
 import { IS_ROOT, isAlive } from '../../lib/host.js';
 import { sleep } from '../../lib/time.js';
@@ -115,11 +116,13 @@ export class OwnServer {
     });
     for (const began = Date.now(); Date.now() - began < START_PATIENCE_MS && !hasEnded(keeper); await sleep(10)) {
       const now = postmasterIn(this.options.folder);
-      if (now.status !== 'ready' || now.pid === pid) continue;
+      if (now.status !== 'ready' || now.pid === pid || now.port !== this.port) continue;
       keeper.once('exit', () => void this.relaunch());
       return;
     }
     keeper.stdin?.end();
+    // Another start may have taken the folder first.
+    await this.awaitVacancy();
     throw new SetupError(`PostgreSQL did not start in ${this.options.folder}:\n${this.log}`);
   }
 
@@ -146,9 +149,14 @@ function postmasterIn(folder: string): { pid?: number; port?: number; status?: s
 
 /** Beside its place first, so that a start which is killed halfway leaves no half-made database. */
 function initialise(binaries: string, { folder, password }: OwnServerOptions): void {
-  const staging = `${folder}.new`;
-  rmSync(staging, { recursive: true, force: true });
-  mkdirSync(staging, { recursive: true, mode: 0o700 });
+  const staging = `${folder}.new.${process.pid}`;
+  mkdirSync(dirname(folder), { recursive: true });
+  for (const name of readdirSync(dirname(folder))) {
+    const pid = Number(name.split(`${basename(folder)}.new.`)[1]);
+    if (pid === process.pid || (pid && !isAlive(pid)))
+      rmSync(join(dirname(folder), name), { recursive: true, force: true });
+  }
+  mkdirSync(staging, { mode: 0o700 });
   if (IS_ROOT) chownSync(staging, serverId('-u'), serverId('-g'));
   const { status, stderr, error } = inFolder(staging, (path, options) => {
     const args = [
@@ -171,7 +179,13 @@ function initialise(binaries: string, { folder, password }: OwnServerOptions): v
   });
   if (status !== 0)
     throw new SetupError(`PostgreSQL could not make a database in ${folder}:\n${error?.message ?? stderr}`);
-  renameSync(staging, folder);
+  try {
+    renameSync(staging, folder);
+  } catch (error) {
+    // Another start has made it meanwhile.
+    if (!existsSync(join(folder, 'PG_VERSION'))) throw error;
+    rmSync(staging, { recursive: true });
+  }
 }
 
 /**
