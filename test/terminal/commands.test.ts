@@ -83,6 +83,7 @@ test.each([
   ['- name: a\n- name: b\n  memory: yes', ':3: memory: '],
   ['name: a\nname: b', ':2: Map keys must be unique'],
   ['name: a\ninstructions: !include x.md', ':2: Unresolved tag'],
+  ['name:\xa0a\nstyle: b', ':1: Implicit keys need to be on a single line, at "name:<no-break space>a"'],
   ['just words', ':1: an agent is a map'],
   ['# nothing', ' holds no agent'],
 ])('the agent file %j is refused with its line', (content, message) => {

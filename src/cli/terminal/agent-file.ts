@@ -17,10 +17,19 @@ export interface AgentInFile {
 export function readAgentFile(file: string): AgentInFile[] {
   const lines = new LineCounter();
   const place = (offset = 0): string => `${file}:${Math.max(1, lines.linePos(offset).line)}`;
-  const documents = parseAllDocuments(sourceOf(file), { lineCounter: lines, merge: true, prettyErrors: false });
+  const source = sourceOf(file);
+  const documents = parseAllDocuments(source, { lineCounter: lines, merge: true, prettyErrors: false });
   const agents = documents.flatMap((document) => {
     const [fault] = [...document.errors, ...document.warnings];
-    if (fault) throw new SetupError(`${place(fault.pos[0])}: ${fault.message}.`);
+    if (fault) {
+      const near = JSON.stringify(source.slice(fault.pos[0]).split('\n', 1)[0]?.slice(0, 60)).replace(
+        /\xa0/g,
+        '<no-break space>',
+      );
+      throw new SetupError(
+        `${place(fault.pos[0])}: ${fault.message}, at ${near}. The file must be plain YAML or JSON.`,
+      );
+    }
     const value = contentsOf(document, file) ?? [];
     return (Array.isArray(value) ? value : [value]).map((item: unknown, index) => {
       const placeOf = (field: string | null): string =>
