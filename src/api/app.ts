@@ -12,6 +12,7 @@ import { ApiError, ErrorBody, faultOf } from '../protocol/errors.js';
 import { LIMITS } from '../protocol/limits.js';
 import { guards } from './auth.js';
 import { takeJsonBodies } from './body.js';
+import { serveConsole } from './console.js';
 import { refuseUnreadable, sendError } from './errors.js';
 import { LiveRequests } from './live.js';
 import { serveReference } from './reference.js';
@@ -97,6 +98,7 @@ export async function buildApp(options: AppOptions): Promise<App> {
   takeJsonBodies(app);
 
   if (api) await serveReference(app);
+  if (api) await serveConsole(app);
   healthRoutes(app, health);
   metricsRoute(app, metrics, adminKey);
   if (api) await serveApi(app, options, api);

@@ -39,6 +39,12 @@ declare module 'fastify' {
 
 export const FOR_TOKENS = { token: 'read' } as const;
 
+/** For bytes that an agent wrote. They share an origin with the console, which holds a key. */
+export const NEVER_A_PAGE = {
+  'content-security-policy': "sandbox; default-src 'none'",
+  'content-disposition': 'attachment',
+};
+
 export const ById = z.object({ id: z.string() });
 export const ByName = z.object({ name: z.string() });
 export const ByRun = ById.extend({ run: z.string() });

@@ -11,7 +11,11 @@ export async function welcome({ url, folder, platform, health }: Service, settin
   const isFirst = await platform.tenants.createFirst(key);
   const { sandbox } = await health();
   const model = platform.models.defaultId;
+  const isKeyKept = isFirst || (await platform.keys.find(key)) !== undefined;
+  const signIn = isKeyKept ? `sign in with the key in ${folder.path('api-key')}` : "sign in with a tenant's key";
   const facts = [
+    // A browser sends no fragment, so the key reaches no proxy's log.
+    ['Console', isFirst ? `${url}/console#key=${key}` : `${url}/console (${signIn})`],
     ['Reference', `${url}/docs`],
     [
       'Model',
@@ -23,11 +27,7 @@ export async function welcome({ url, folder, platform, health }: Service, settin
     ...(settings.REPRISE_ADMIN_KEY ? [] : [['Admin key', `in ${folder.path('admin-key')}`]]),
   ];
   // The key itself is printed only once, so that it is not in every start's log.
-  const keyWord = isFirst
-    ? key
-    : (await platform.keys.find(key))
-      ? `$(cat ${shellQuote(folder.path('api-key'))})`
-      : '$REPRISE_API_KEY';
+  const keyWord = isFirst ? key : isKeyKept ? `$(cat ${shellQuote(folder.path('api-key'))})` : '$REPRISE_API_KEY';
   const auth = `-H "Authorization: Bearer ${keyWord}"`;
   const session = `$(curl -s -X POST ${auth} ${url}/v1/sessions | cut -d'"' -f4)`;
   const curl = `curl -N -s ${auth} ${url}/v1/sessions/${session}/runs -d ${shellQuote(JSON.stringify({ input: FIRST_TASK, stream: true }))}`;

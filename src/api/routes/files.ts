@@ -3,7 +3,7 @@ import { digits, listOf, PageQuery } from '../../protocol/common.js';
 import { FileInfo } from '../../protocol/files.js';
 import { Session } from '../../protocol/sessions.js';
 import { bodyOf, streamOf, withRawBodies } from '../body.js';
-import { ById, bytesOf, FOR_TOKENS, NoContent, type Routes } from '../types.js';
+import { ById, bytesOf, FOR_TOKENS, NEVER_A_PAGE, NoContent, type Routes } from '../types.js';
 
 const tags = ['files'];
 const seq = digits(1, 2_147_483_647).optional();
@@ -42,7 +42,7 @@ export const fileRoutes: Routes = (app, { files, sessions }) => {
     },
     async ({ caller, params, query }, reply) => {
       const { size, content } = await files.read(caller.tenant, params.id, params['*'], query.at);
-      return reply.type(BYTES).header('content-length', size).send(bodyOf(content));
+      return reply.headers(NEVER_A_PAGE).type(BYTES).header('content-length', size).send(bodyOf(content));
     },
   );
 
@@ -75,7 +75,10 @@ export const fileRoutes: Routes = (app, { files, sessions }) => {
       },
     },
     async ({ caller, params, query }, reply) =>
-      reply.type(TAR).send(bodyOf(await files.tar(caller.tenant, params.id, query.at))),
+      reply
+        .headers(NEVER_A_PAGE)
+        .type(TAR)
+        .send(bodyOf(await files.tar(caller.tenant, params.id, query.at))),
   );
 
   const Range = z.strictObject({
@@ -95,7 +98,10 @@ export const fileRoutes: Routes = (app, { files, sessions }) => {
       },
     },
     async ({ caller, params, query }, reply) =>
-      reply.type('text/x-diff').send(bodyOf(await files.diff(caller.tenant, params.id, query.from, query.to))),
+      reply
+        .headers(NEVER_A_PAGE)
+        .type('text/x-diff')
+        .send(bodyOf(await files.diff(caller.tenant, params.id, query.from, query.to))),
   );
 
   withRawBodies(app, (raw) => {

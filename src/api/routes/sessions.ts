@@ -11,7 +11,7 @@ import {
   UpdateSession,
 } from '../../protocol/sessions.js';
 import { idempotencyOf } from '../body.js';
-import { ById, bytesOf, FOR_TOKENS, IdempotencyHeader, NoContent, type Routes } from '../types.js';
+import { ById, bytesOf, FOR_TOKENS, IdempotencyHeader, NEVER_A_PAGE, NoContent, type Routes } from '../types.js';
 
 const tags = ['sessions'];
 const params = ById;
@@ -127,7 +127,10 @@ export const sessionRoutes: Routes = (app, { sessions, forks }) => {
         response: { 200: bytesOf('application/octet-stream', 'Its bytes') },
       },
     },
-    ({ caller, params }) => sessions.blob(caller.tenant, params.id, params.blob),
+    async ({ caller, params }, reply) => {
+      const bytes = await sessions.blob(caller.tenant, params.id, params.blob);
+      return reply.headers(NEVER_A_PAGE).type('application/octet-stream').send(bytes);
+    },
   );
 
   app.post(

@@ -1,0 +1,35 @@
+import { MutationCache, QueryCache, QueryClient, QueryClientProvider } from '@tanstack/react-query';
+import { type ReactNode, useState } from 'react';
+import { RepriseError } from '../../src/client/index.js';
+import { ApiContext, connect } from './client.js';
+
+interface Props {
+  apiKey: string;
+  onRefused(reason: string): void;
+  children: ReactNode;
+}
+
+/** A client and a cache for one key. Give it that key as its React key too, so that no two keys share a cache. */
+export function Connected({ apiKey, onRefused, children }: Props): ReactNode {
+  const [api] = useState(() => connect(apiKey));
+  const [cache] = useState(() => {
+    const onError = (error: Error): void => {
+      if (error instanceof RepriseError && error.code === 'unauthorized') onRefused(error.message);
+    };
+    const client: QueryClient = new QueryClient({
+      queryCache: new QueryCache({ onError }),
+      mutationCache: new MutationCache({
+        onError,
+        onSuccess: () => void client.invalidateQueries({ queryKey: ['list'] }),
+      }),
+      // The SDK retries, and a server on loopback is there even when the browser is offline.
+      defaultOptions: { queries: { retry: false, networkMode: 'always' }, mutations: { networkMode: 'always' } },
+    });
+    return client;
+  });
+  return (
+    <ApiContext value={api}>
+      <QueryClientProvider client={cache}>{children}</QueryClientProvider>
+    </ApiContext>
+  );
+}

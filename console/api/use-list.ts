@@ -1,0 +1,27 @@
+import { type UseInfiniteQueryResult, useInfiniteQuery } from '@tanstack/react-query';
+import type { Action } from '../../src/client/index.js';
+import type { Query } from '../../src/client/transport.js';
+import type { Page } from '../../src/protocol/common.js';
+import { useApi } from './client.js';
+
+const REFRESH_MS = 4000;
+
+export type List<T> = UseInfiniteQueryResult<T[]>;
+
+/** The pages of a list that have been asked for. Any change made in the console refreshes it; `live` also polls. */
+export function useList<T>(route: string, query: Query = {}, { live = false } = {}): List<T> {
+  const { http } = useApi();
+  return useInfiniteQuery({
+    queryKey: ['list', route, query],
+    queryFn: ({ pageParam, signal }) =>
+      http.json<Page<T>>('GET', route, { query: { ...query, cursor: pageParam }, signal }),
+    initialPageParam: undefined as string | undefined,
+    getNextPageParam: (page) => page.next_cursor,
+    select: ({ pages }) => pages.flatMap((page) => page.data),
+    refetchInterval: live && REFRESH_MS,
+  });
+}
+
+export function useInbox(): List<Action> {
+  return useList('/actions', {}, { live: true });
+}

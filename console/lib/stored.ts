@@ -1,0 +1,36 @@
+import { useSyncExternalStore } from 'react';
+
+export interface Stored {
+  get(): string;
+  set(value: string): void;
+  subscribe(listener: () => void): () => void;
+}
+
+/** A text that outlives a reload. Where the browser refuses storage, it lasts as long as the page. */
+export function stored(area: 'localStorage' | 'sessionStorage', name: string): Stored {
+  const item = `reprise.${name}`;
+  const listeners = new Set<() => void>();
+  let value = '';
+  try {
+    value = window[area].getItem(item) ?? '';
+  } catch {}
+  return {
+    get: () => value,
+    set(next) {
+      value = next;
+      try {
+        if (next) window[area].setItem(item, next);
+        else window[area].removeItem(item);
+      } catch {}
+      for (const listener of listeners) listener();
+    },
+    subscribe(listener) {
+      listeners.add(listener);
+      return () => listeners.delete(listener);
+    },
+  };
+}
+
+export function useStored({ subscribe, get }: Stored): string {
+  return useSyncExternalStore(subscribe, get);
+}

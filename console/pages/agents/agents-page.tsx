@@ -1,0 +1,53 @@
+import { Bot, Plus } from 'lucide-react';
+import { type ReactNode, useState } from 'react';
+import { Link } from 'wouter';
+import type { Agent } from '../../../src/client/index.js';
+import { useList } from '../../api/use-list.js';
+import { ago } from '../../lib/format.js';
+import { Page } from '../../ui/page.js';
+import { Empty, Listed } from '../../ui/states.js';
+import { type Column, Table } from '../../ui/table.js';
+import { AgentEditor } from './agent-editor.js';
+
+const COLUMNS: Column<Agent>[] = [
+  {
+    name: 'Agent',
+    cell: ({ id, name, description }) => (
+      <div className="row">
+        <Link href={`/agents/${id}`} className="cover">
+          {name}
+        </Link>
+        <span className="muted clip">{description}</span>
+      </div>
+    ),
+  },
+  { name: 'Kind', cell: ({ kind = 'agent' }) => <span className="badge">{kind}</span> },
+  { name: 'Model', className: 'wide', cell: ({ model = 'default' }) => model },
+  { name: 'Version', className: 'number', cell: ({ version }) => version },
+  { name: 'Changed', className: 'wide number', cell: ({ updated_at }) => ago(updated_at) },
+];
+
+export function AgentsPage(): ReactNode {
+  const [isCreating, setCreating] = useState(false);
+  const create = (
+    <button type="button" className="primary" onClick={() => setCreating(true)}>
+      <Plus /> New agent
+    </button>
+  );
+  const empty = (
+    <Empty icon={Bot} title="No saved agents yet">
+      <p>
+        An agent is a model with instructions, tools and permissions. Sessions without one use the default model and
+        tools.
+      </p>
+    </Empty>
+  );
+  return (
+    <Page title="Agents" about="Agents, teams and flows. Each change makes a version." actions={create}>
+      <Listed list={useList<Agent>('/agents')} empty={empty}>
+        {(agents) => <Table columns={COLUMNS} items={agents} />}
+      </Listed>
+      {isCreating && <AgentEditor onClose={() => setCreating(false)} />}
+    </Page>
+  );
+}

@@ -1,0 +1,36 @@
+import { type ReactNode, useMemo } from 'react';
+import type { AgentDefinition } from '../../../src/client/index.js';
+import { layOut, NODE } from './flow-layout.js';
+
+/** `states` has, for each node that a run has reached, `running` or its outcome. */
+export function FlowGraph({ flow, states }: { flow: AgentDefinition; states?: Map<string, string> }): ReactNode {
+  const { width, height, nodes, edges } = useMemo(() => layOut(flow), [flow]);
+  const inWords = edges.map(({ from, to }) => `${from} to ${to}`).join(', ');
+  return (
+    <div className="card graph">
+      <svg width={width} height={height} role="img" aria-label={`Flow: ${inWords || flow.start}`}>
+        <marker id="arrow" viewBox="0 0 8 8" refX="8" refY="4" markerWidth="6" markerHeight="6" orient="auto">
+          <path d="M0 0L8 4L0 8z" />
+        </marker>
+        {edges.map(({ key, path, label, x, y }) => (
+          <g key={key} className="edge">
+            <path d={path} markerEnd="url(#arrow)" />
+            {label && (
+              <text x={x} y={y}>
+                {label}
+              </text>
+            )}
+          </g>
+        ))}
+        {nodes.map(({ name, about, x, y }) => (
+          <foreignObject key={name} x={x - NODE.width / 2} y={y - NODE.height / 2} {...NODE}>
+            <div className="node" data-state={states?.get(name)} title={`${name}: ${about}`}>
+              <b className="clip">{name}</b>
+              <small className="clip muted">{[about, states?.get(name)].filter(Boolean).join(' · ')}</small>
+            </div>
+          </foreignObject>
+        ))}
+      </svg>
+    </div>
+  );
+}

@@ -1,0 +1,67 @@
+import { MessageSquare } from 'lucide-react';
+import { type ReactNode, useMemo, useState } from 'react';
+import type { Transcript } from '../../../../src/client/index.js';
+import { count, dollars } from '../../../lib/format.js';
+import { Markdown } from '../../../ui/markdown.js';
+import { Empty } from '../../../ui/states.js';
+import { VirtualList } from '../../../ui/virtual-list.js';
+import type { Turn } from '../log/outline.js';
+import { useSession } from '../scope.js';
+import { TurnActions } from '../turns/turn-actions.js';
+import { Composer } from './composer.js';
+import { Unfolded } from './fold.js';
+import { AssistantMessage, UserMessage } from './messages.js';
+import { asidesOf, type Row, rowsOf } from './rows.js';
+import { Todos } from './todos.js';
+import { ToolCall } from './tool-call.js';
+
+export function Conversation({ transcript }: { transcript: Transcript }): ReactNode {
+  const { log, outline } = useSession();
+  const [unfolded] = useState(() => new Map<string, boolean>());
+  const asides = useMemo(() => asidesOf(log, outline), [log, outline]);
+  const rows = useMemo(() => rowsOf(transcript.entries, asides, outline), [transcript.entries, asides, outline]);
+  return (
+    <Unfolded value={unfolded}>
+      {rows.length === 0 ? (
+        <Empty icon={MessageSquare} title="Nothing has been said yet">
+          <p>Write the first message below. The run goes on even if you close this page.</p>
+        </Empty>
+      ) : (
+        <VirtualList label="Conversation" rows={rows} rowHeight={48} follow>
+          {renderRow}
+        </VirtualList>
+      )}
+      <div className="dock">
+        <Todos items={transcript.todos} />
+        <Composer />
+      </div>
+    </Unfolded>
+  );
+}
+
+function renderRow(row: Row): ReactNode {
+  if (row.kind === 'notice') return <p className={`notice ${row.notice.tone ?? ''}`}>{row.notice.text}</p>;
+  if (row.kind === 'turn') return <TurnEnd turn={row.turn} />;
+  if (row.kind === 'output')
+    return (
+      <div className="reply">
+        <Markdown text={row.text} />
+      </div>
+    );
+  const { entry } = row;
+  if (entry.role === 'user') return <UserMessage entry={entry} />;
+  return entry.role === 'assistant' ? <AssistantMessage entry={entry} /> : <ToolCall entry={entry} />;
+}
+
+function TurnEnd({ turn }: { turn: Turn }): ReactNode {
+  const { start, usage } = turn;
+  return (
+    <div className="row turn-end">
+      <span className="clip">
+        Turn {start.data.turn} · {start.data.model}
+        {usage && ` · ${count(usage.input_tokens)} in, ${count(usage.output_tokens)} out · ${dollars(usage.cost_usd)}`}
+      </span>
+      <TurnActions turn={turn} />
+    </div>
+  );
+}

@@ -1,0 +1,59 @@
+import type { Event } from '../../../../src/client/index.js';
+import { count, duration } from '../../../lib/format.js';
+
+export interface Notice {
+  text: string;
+  tone?: 'warn' | 'bad';
+}
+
+const STOPS: Record<string, string> = {
+  cancelled: 'The run was cancelled.',
+  max_turns: 'The run stopped at its limit of turns.',
+  budget: 'The run stopped at its limit of tokens or cost.',
+  timeout: 'The run stopped at its time limit.',
+  length: "The answer was cut off at the model's output limit.",
+  refusal: 'The model refused to answer.',
+  blocked: 'The run was blocked by a plugin or a denial.',
+  stuck: 'The run was stopped for repeating the same calls.',
+  invalid_output: "The answer did not fit the agent's output schema.",
+};
+
+/** What a reader of the conversation should be told of an event that is no message. */
+export function noticeOf({ type, data }: Event): Notice | undefined {
+  switch (type) {
+    case 'agent_end':
+      if (data.error) return { tone: 'bad', text: `The run failed: ${data.error.message}` };
+      return data.status === 'completed'
+        ? undefined
+        : { tone: 'warn', text: STOPS[data.stop_reason] ?? `The run stopped: ${data.stop_reason}.` };
+    case 'retry_scheduled':
+      return {
+        tone: 'warn',
+        text: `Trying ${data.model ?? 'again'} in ${duration(data.delay_ms)}: ${data.error.message}`,
+      };
+    case 'warning':
+      return { tone: 'warn', text: data.message };
+    case 'hook_result':
+      return data.action === 'block'
+        ? { tone: 'warn', text: `Blocked by ${data.plugin}: ${data.reason ?? data.hook}` }
+        : undefined;
+    case 'network_request':
+      return data.allowed ? undefined : { tone: 'warn', text: `A connection to ${data.host} was refused.` };
+    case 'run_recovered':
+      return { text: 'The worker was lost, and another took the run over.' };
+    case 'context_compacted':
+      return {
+        text: `Context compacted (${data.strategy}) from ${count(data.tokens_before)} to ${count(data.tokens_after)} tokens.`,
+      };
+    case 'team_selected':
+      return { text: `The team chose ${data.lead} to lead.` };
+    case 'node_start':
+      return { text: `Step ${data.step}: ${data.node}` };
+    case 'session_forked':
+      return { text: `Forked at event ${data.at}.` };
+    case 'session_rewound':
+      return { text: `Rewound to event ${data.to}.` };
+    default:
+      return undefined;
+  }
+}

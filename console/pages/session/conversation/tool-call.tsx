@@ -1,0 +1,92 @@
+import {
+  Bot,
+  Check,
+  ChevronRight,
+  FilePen,
+  FileText,
+  Globe,
+  ListChecks,
+  type LucideIcon,
+  Search,
+  SquareTerminal,
+  Wrench,
+} from 'lucide-react';
+import { memo, type ReactNode } from 'react';
+import { Link } from 'wouter';
+import type { ToolEntry } from '../../../../src/client/transcript.js';
+import { duration, gistOf } from '../../../lib/format.js';
+import { Arguments } from '../../../ui/arguments.js';
+import { TextDiff } from '../../../ui/diff.js';
+import { Spinner } from '../../../ui/states.js';
+import { Status } from '../../../ui/status.js';
+import { AnswerForm } from '../../approvals/answer-form.js';
+import { Blocks } from '../blocks.js';
+import { useSession } from '../scope.js';
+import { useFold } from './fold.js';
+
+const ICONS = new Map<string, LucideIcon>(
+  Object.entries({
+    bash: SquareTerminal,
+    read: FileText,
+    write: FilePen,
+    edit: FilePen,
+    grep: Search,
+    glob: Search,
+    fetch: Globe,
+    todo: ListChecks,
+    task: Bot,
+  }),
+);
+
+export const ToolCall = memo(function ToolCall({ entry }: { entry: ToolEntry }): ReactNode {
+  const { session, outline } = useSession();
+  const { id, name, outcome, waiting, result, output } = entry;
+  const isWorthSeeing = output !== '' || outcome === 'error' || Boolean(result?.some(({ type }) => type === 'image'));
+  const [isUnfolded, toggle] = useFold(id, isWorthSeeing);
+  // Nobody is asked to approve what they cannot see.
+  const isOpen = isUnfolded || waiting !== null;
+  const [Icon, subagent, ms] = [ICONS.get(name) ?? Wrench, outline.subagents.get(id), outline.durations.get(id)];
+  return (
+    <div className="card call">
+      <button type="button" className="summary" aria-expanded={isOpen} onClick={toggle}>
+        <Icon /> <b>{name}</b> <span className="mono clip grow">{gistOf(entry.arguments)}</span>
+        {ms ? <small className="wide">{duration(ms)}</small> : null}
+        {outcome === 'ok' ? (
+          <Check className="good" aria-label="ok" />
+        ) : outcome || waiting ? (
+          <Status value={outcome ?? 'waiting'} />
+        ) : (
+          <Spinner />
+        )}
+        <ChevronRight className="chevron" />
+      </button>
+      {isOpen && <CallArguments entry={entry} />}
+      {isOpen && (result || output) && (
+        <div className="output">{result ? <Blocks of={result} /> : <p className="plain">{output}</p>}</div>
+      )}
+      {subagent && (
+        <div className="row subagent">
+          <Link href={`/sessions/${subagent.session_id}`}>Subagent {subagent.agent}</Link>
+          <Status value={'status' in subagent ? subagent.status : 'running'} />
+          <span className="clip muted grow">{'status' in subagent && subagent.output_text.slice(0, 200)}</span>
+        </div>
+      )}
+      {waiting && session.parent_id && <p className="answer">This is answered in the parent session.</p>}
+      {waiting && !session.parent_id && <AnswerForm key={waiting.kind} session={session.id} action={waiting} />}
+    </div>
+  );
+});
+
+function CallArguments({ entry }: { entry: ToolEntry }): ReactNode {
+  const args = entry.waiting?.arguments ?? entry.arguments;
+  if (!args) return <p className="output">The model's arguments were cut off, or were no JSON object.</p>;
+  const { old_text, new_text, ...rest } = args;
+  if (entry.name !== 'edit' || typeof old_text !== 'string' || typeof new_text !== 'string')
+    return <Arguments of={args} />;
+  return (
+    <>
+      <Arguments of={rest} />
+      <TextDiff before={old_text} after={new_text} />
+    </>
+  );
+}

@@ -1,0 +1,63 @@
+import { useMutation, useQuery } from '@tanstack/react-query';
+import { Download } from 'lucide-react';
+import type { ReactNode } from 'react';
+import type { ImageType } from '../../../../src/protocol/content.js';
+import type { FileInfo } from '../../../../src/protocol/files.js';
+import { download } from '../../../lib/download.js';
+import { size } from '../../../lib/format.js';
+import { Picture } from '../../../ui/picture.js';
+import { Loaded, Problem } from '../../../ui/states.js';
+import { useSession } from '../scope.js';
+
+const MAX_TEXT_BYTES = 2 ** 19;
+const MAX_IMAGE_BYTES = 10 * 2 ** 20;
+
+function imageTypeOf(path: string): ImageType | undefined {
+  const ending = /\.(png|jpe?g|gif|webp)$/.exec(path.toLowerCase())?.[1];
+  return ending ? (`image/${ending.replace('jpg', 'jpeg')}` as ImageType) : undefined;
+}
+
+/** A file as a raster image or as text. HTML and SVG are text. */
+export function FileView({ file }: { file: FileInfo }): ReactNode {
+  const { handle, outline } = useSession();
+  const [at, type] = [outline.filesAt, imageTypeOf(file.path)];
+  const read = (): Promise<Uint8Array> => handle.readFile(file.path, { at });
+  const fits = file.size <= (type ? MAX_IMAGE_BYTES : MAX_TEXT_BYTES);
+  const query = useQuery({
+    queryKey: ['file', handle.id, file.path, at],
+    queryFn: read,
+    enabled: fits,
+    staleTime: Infinity,
+    gcTime: 0,
+  });
+  const save = useMutation({ mutationFn: async () => download(file.path.split('/').at(-1) ?? 'file', await read()) });
+
+  function show(bytes: Uint8Array): ReactNode {
+    if (type) return <Picture bytes={bytes} type={type} alt={file.path} />;
+    if (bytes.includes(0)) return <p className="empty">This file is not text. Download it to open it.</p>;
+    return bytes.length > 0 ? (
+      <pre>{new TextDecoder().decode(bytes)}</pre>
+    ) : (
+      <p className="empty">This file is empty.</p>
+    );
+  }
+  return (
+    <section className="file" aria-label={file.path}>
+      <header className="row bar">
+        <b className="mono clip">{file.path}</b>
+        <span className="grow muted">{file.target !== undefined && 'is a link to'}</span>
+        <button type="button" disabled={save.isPending} onClick={() => save.mutate()}>
+          <Download /> Download
+        </button>
+      </header>
+      <Problem error={save.error} />
+      <div className="scroll">
+        {fits ? (
+          <Loaded<Uint8Array> query={query}>{show}</Loaded>
+        ) : (
+          <p className="empty">At {size(file.size)}, this file is too large to show. Download it to open it.</p>
+        )}
+      </div>
+    </section>
+  );
+}

@@ -1,0 +1,83 @@
+import { Bot, CornerLeftUp, GitFork, Pencil, Trash2, User } from 'lucide-react';
+import { type ReactNode, useState } from 'react';
+import { Link, useLocation } from 'wouter';
+import { FormDialog } from '../../ui/dialog.js';
+import { Status } from '../../ui/status.js';
+import { useSession } from './scope.js';
+
+export function Header({ tabs, current }: { tabs: string[]; current: string }): ReactNode {
+  const { session, handle, outline } = useSession();
+  const { title, user, agent } = outline.fields;
+  const [dialog, setDialog] = useState<'rename' | 'delete'>();
+  const [, navigate] = useLocation();
+  const close = (): void => setDialog(undefined);
+  return (
+    <header className="session-header">
+      <title>{`${title || 'Session'} · Reprise`}</title>
+      <div className="row">
+        <h1 className="clip">{title || 'Untitled session'}</h1>
+        <span role="status">
+          <Status value={outline.status} />
+        </span>
+        <span className="grow" />
+        <button type="button" className="quiet" aria-label="Rename" title="Rename" onClick={() => setDialog('rename')}>
+          <Pencil />
+        </button>
+        <button type="button" className="quiet" aria-label="Delete" title="Delete" onClick={() => setDialog('delete')}>
+          <Trash2 />
+        </button>
+      </div>
+      <div className="row wrap facts">
+        {agent.id && (
+          <Link href={`/agents/${agent.id}`}>
+            <Bot /> {agent.name} v{agent.version}
+          </Link>
+        )}
+        {user && (
+          <span>
+            <User /> {user}
+          </span>
+        )}
+        {session.parent_id && (
+          <Link href={`/sessions/${session.parent_id}`}>
+            <CornerLeftUp /> Parent session
+          </Link>
+        )}
+        {session.forked_from && (
+          <Link href={`/sessions/${session.forked_from}`}>
+            <GitFork /> Original session
+          </Link>
+        )}
+        <span className="mono wide">{session.id}</span>
+      </div>
+      <nav className="tabs" aria-label="Session">
+        {tabs.map((tab) => (
+          <Link key={tab} href={`/sessions/${session.id}/${tab}`} aria-current={tab === current ? 'page' : undefined}>
+            {tab.charAt(0).toUpperCase() + tab.slice(1)}
+          </Link>
+        ))}
+      </nav>
+      {dialog === 'rename' && (
+        <FormDialog
+          title="Rename the session"
+          verb="Rename"
+          onClose={close}
+          submit={(field) => handle.update({ title: field('title') || null })}
+        >
+          <input name="title" aria-label="Title" defaultValue={title ?? ''} maxLength={1000} />
+        </FormDialog>
+      )}
+      {dialog === 'delete' && (
+        <FormDialog
+          title="Delete the session?"
+          verb="Delete"
+          danger
+          onClose={close}
+          submit={() => handle.delete().then(() => navigate('/'))}
+        >
+          <p>It is stopped, and its conversation, files and subagents are deleted for good. Its forks stay.</p>
+        </FormDialog>
+      )}
+    </header>
+  );
+}

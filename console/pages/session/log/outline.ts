@@ -1,0 +1,88 @@
+import type { Event, EventOf, Session, Usage } from '../../../../src/client/index.js';
+import type { SessionFields } from '../../../../src/protocol/events.js';
+
+export interface Turn {
+  start: EventOf<'turn_start'>;
+  usage?: Usage;
+  /** The event after which it is over, and where a fork or a rewind goes. For a run's last turn, the run's end. */
+  end?: number;
+}
+
+export interface RunOutline {
+  id: string;
+  number: number;
+  input: EventOf<'input_received'>;
+  hasStarted: boolean;
+  end?: EventOf<'agent_end'>;
+  turns: Turn[];
+  events: Event[];
+}
+
+/** What the pages need to know of a session besides its transcript. */
+export interface Outline {
+  fields: SessionFields;
+  status: Session['status'];
+  runs: Map<string, RunOutline>;
+  /** The run that a steer joins and a stop cancels. */
+  current?: RunOutline;
+  /** By call. */
+  subagents: Map<string, EventOf<'subagent_start' | 'subagent_end'>['data']>;
+  durations: Map<string, number>;
+  /** The last event that changed the files. */
+  filesAt: number;
+}
+
+export function outlineOf(log: readonly Event[]): Outline {
+  const outline: Outline = {
+    fields: {} as SessionFields,
+    status: 'idle',
+    runs: new Map(),
+    subagents: new Map(),
+    durations: new Map(),
+    filesAt: 1,
+  };
+  const asking = new Set<string>();
+  for (const event of log) {
+    const { type, data } = event;
+    if (type === 'session_created' || type === 'session_updated') Object.assign(outline.fields, data);
+    else if (type === 'subagent_start' || type === 'subagent_end') outline.subagents.set(data.call_id, data);
+    else if (type === 'tool_execution_end') outline.durations.set(data.call_id, data.duration_ms);
+    else if (type === 'workspace_changed' || type === 'session_rewound') outline.filesAt = event.seq;
+    else if (type === 'action_required') asking.add(data.call_id);
+    else if (type === 'action_resolved') asking.delete(data.call_id);
+    addToRun(outline.runs, event);
+  }
+  const open = [...outline.runs.values()].filter((run) => !run.end);
+  outline.current = open.find((run) => run.hasStarted) ?? open[0];
+  if (outline.current) outline.status = asking.size > 0 ? 'waiting' : 'running';
+  return outline;
+}
+
+function addToRun(runs: Map<string, RunOutline>, event: Event): void {
+  const id = event.run_id;
+  if (!id) return;
+  if (event.type === 'input_received' && !runs.has(id))
+    runs.set(id, { id, number: runs.size + 1, input: event, hasStarted: false, turns: [], events: [] });
+  const run = runs.get(id);
+  if (!run) return;
+  run.events.push(event);
+  const turn = run.turns.at(-1);
+  if (event.type === 'agent_start') run.hasStarted = true;
+  if (event.type === 'turn_start') run.turns.push({ start: event });
+  if (event.type === 'agent_end') run.end = event;
+  if (turn && event.type === 'turn_end') turn.usage = event.data.usage;
+  if (turn && (event.type === 'turn_end' || event.type === 'agent_end')) turn.end = event.seq;
+}
+
+/** The events that no rewind has undone. */
+export function standing(log: readonly Event[]): Event[] {
+  let limit = Number.POSITIVE_INFINITY;
+  return log
+    .toReversed()
+    .filter((event) => {
+      if (event.seq > limit) return false;
+      if (event.type === 'session_rewound') limit = event.data.to;
+      return true;
+    })
+    .reverse();
+}

@@ -1,0 +1,19 @@
+import { createContext, use } from 'react';
+import type { Event, Session, SessionHandle } from '../../../src/client/index.js';
+import type { Outline } from './log/outline.js';
+import type { TurnRequest } from './turns/turn-dialog.js';
+
+/** What every part of a session's page shares. A delta changes none of it. */
+export interface Scope {
+  session: Session;
+  handle: SessionHandle;
+  log: readonly Event[];
+  outline: Outline;
+  ask(request: TurnRequest): void;
+}
+
+export const SessionScope = createContext<Scope | null>(null);
+
+export function useSession(): Scope {
+  return use(SessionScope) as Scope;
+}

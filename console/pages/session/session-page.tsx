@@ -1,0 +1,61 @@
+import { SearchX } from 'lucide-react';
+import { type ReactNode, useMemo, useState } from 'react';
+import { Link } from 'wouter';
+import { RepriseError } from '../../../src/client/index.js';
+import { useApi } from '../../api/client.js';
+import { Empty, Loading, Problem } from '../../ui/states.js';
+import { Conversation } from './conversation/conversation.js';
+import { Changes } from './files/changes.js';
+import { Files } from './files/files.js';
+import { FlowProgress } from './flow-progress.js';
+import { Header } from './header.js';
+import type { Snapshot } from './log/feed.js';
+import { outlineOf } from './log/outline.js';
+import { useFeed } from './log/use-feed.js';
+import { SessionScope } from './scope.js';
+import { Timeline } from './timeline/timeline.js';
+import { TurnDialog, type TurnRequest } from './turns/turn-dialog.js';
+
+export function SessionPage({ id, tab = 'conversation' }: { id: string; tab?: string }): ReactNode {
+  const api = useApi();
+  const [handle] = useState(() => api.sessions.attach(id));
+  const { snapshot, error, retry } = useFeed(handle);
+  if (error instanceof RepriseError && error.code === 'not_found') {
+    return (
+      <Empty icon={SearchX} title="There is no such session">
+        <p>It was deleted, or it belongs to another tenant.</p>
+        <Link href="/">Go to the sessions</Link>
+      </Empty>
+    );
+  }
+  return (
+    <>
+      <Problem error={error} retry={retry} />
+      {snapshot ? <Tabs {...snapshot} tab={tab} /> : !error && <Loading />}
+    </>
+  );
+}
+
+function Tabs({ session, transcript, log, tab }: Snapshot & { tab: string }): ReactNode {
+  const api = useApi();
+  const [request, ask] = useState<TurnRequest>();
+  const scope = useMemo(
+    () => ({ session, handle: api.sessions.attach(session.id), log, outline: outlineOf(log), ask }),
+    [api, session, log],
+  );
+  const tabs: Record<string, ReactNode> = {
+    conversation: <Conversation transcript={transcript} />,
+    ...(scope.outline.fields.agent.definition.kind === 'flow' && { flow: <FlowProgress /> }),
+    timeline: <Timeline />,
+    files: <Files />,
+    changes: <Changes />,
+  };
+  const shown = Object.hasOwn(tabs, tab) ? tab : 'conversation';
+  return (
+    <SessionScope value={scope}>
+      <Header tabs={Object.keys(tabs)} current={shown} />
+      {tabs[shown]}
+      {request && <TurnDialog {...request} onClose={() => ask(undefined)} />}
+    </SessionScope>
+  );
+}

@@ -1,0 +1,56 @@
+import type { ReactNode } from 'react';
+import { useLocation } from 'wouter';
+import { Dialog, FormDialog } from '../../../ui/dialog.js';
+import { AgentOptions } from '../../agents/agent-options.js';
+import type { Turn } from '../log/outline.js';
+import { useSession } from '../scope.js';
+import { ModelView } from './model-view.js';
+
+export interface TurnRequest {
+  action: 'context' | 'fork' | 'rewind';
+  turn: Turn;
+}
+
+export function TurnDialog({ action, turn, onClose }: TurnRequest & { onClose(): void }): ReactNode {
+  const { handle, outline } = useSession();
+  const [, navigate] = useLocation();
+  const [number, at] = [turn.start.data.turn, turn.end ?? turn.start.seq];
+  if (action === 'context') {
+    return (
+      <Dialog title={`What the model saw in turn ${number}`} wide onClose={onClose}>
+        <ModelView turn={turn} />
+      </Dialog>
+    );
+  }
+  if (action === 'rewind') {
+    return (
+      <FormDialog
+        title={`Rewind to the end of turn ${number}?`}
+        verb="Rewind"
+        onClose={onClose}
+        submit={() => handle.rewind(at)}
+      >
+        <p>
+          The conversation and the files go back to how they were then. Later turns stay in the timeline, and you can
+          rewind to them again.
+        </p>
+        {outline.current && <p className="notice warn">A run is open. Stop it, or let it end, first.</p>}
+      </FormDialog>
+    );
+  }
+  async function fork(field: (name: string) => string): Promise<void> {
+    navigate(`/sessions/${(await handle.fork({ at, agent: field('agent') || undefined })).id}`);
+  }
+  return (
+    <FormDialog title={`Fork after turn ${number}`} verb="Fork" onClose={onClose} submit={fork}>
+      <p>A new session starts with the conversation and the files as they were then. This one is not changed.</p>
+      <label>
+        Agent
+        <select name="agent">
+          <option value="">The same agent</option>
+          <AgentOptions />
+        </select>
+      </label>
+    </FormDialog>
+  );
+}

@@ -1,0 +1,69 @@
+import { Compass } from 'lucide-react';
+import type { ReactNode } from 'react';
+import { Link, Route, Router, Switch, useLocation } from 'wouter';
+import { useHashLocation } from 'wouter/use-hash-location';
+import { Connected } from '../api/connected.js';
+import { signOut, tenantKey } from '../api/keys.js';
+import { useStored } from '../lib/stored.js';
+import { AgentPage } from '../pages/agents/agent-page.js';
+import { AgentsPage } from '../pages/agents/agents-page.js';
+import { ApprovalsPage } from '../pages/approvals/approvals-page.js';
+import { KeysPage } from '../pages/keys/keys-page.js';
+import { SessionPage } from '../pages/session/session-page.js';
+import { SessionsPage } from '../pages/sessions/sessions-page.js';
+import { UsagePage } from '../pages/usage/usage-page.js';
+import { Boundary } from '../ui/boundary.js';
+import { Empty, Problem } from '../ui/states.js';
+import { Navigation } from './navigation.js';
+import { SignIn } from './sign-in.js';
+
+export function App(): ReactNode {
+  const key = useStored(tenantKey);
+  return (
+    <Router hook={useHashLocation}>
+      {key ? (
+        <Connected key={key} apiKey={key} onRefused={signOut}>
+          <div className="shell">
+            <Navigation />
+            <Pages />
+          </div>
+        </Connected>
+      ) : (
+        <main>
+          <Switch>
+            <Route path="/keys" component={KeysPage} />
+            <Route component={SignIn} />
+          </Switch>
+        </main>
+      )}
+    </Router>
+  );
+}
+
+function Pages(): ReactNode {
+  const [path] = useLocation();
+  return (
+    <main>
+      {/* Each session or agent starts afresh, while a session's tabs share its stream. */}
+      <Boundary
+        key={path.split('/', 3).join()}
+        fallback={(error) => <Problem error={error} retry={() => location.reload()} />}
+      >
+        <Switch>
+          <Route path="/" component={SessionsPage} />
+          <Route path="/sessions/:id/:tab?">{({ id, tab }) => <SessionPage id={id} tab={tab} />}</Route>
+          <Route path="/approvals" component={ApprovalsPage} />
+          <Route path="/agents" component={AgentsPage} />
+          <Route path="/agents/:id">{({ id }) => <AgentPage id={id} />}</Route>
+          <Route path="/usage" component={UsagePage} />
+          <Route path="/keys" component={KeysPage} />
+          <Route>
+            <Empty icon={Compass} title="There is no such page">
+              <Link href="/">Go to the sessions</Link>
+            </Empty>
+          </Route>
+        </Switch>
+      </Boundary>
+    </main>
+  );
+}

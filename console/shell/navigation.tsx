@@ -1,0 +1,45 @@
+import { BookOpen, Bot, ChartColumn, Inbox, KeyRound, LogOut, MessagesSquare, SunMoon } from 'lucide-react';
+import type { ReactNode } from 'react';
+import { Link, useLocation } from 'wouter';
+import { signOut } from '../api/keys.js';
+import { useInbox } from '../api/use-list.js';
+import { switchTheme } from './theme.js';
+
+const PLACES = [
+  { name: 'Sessions', href: '/', icon: MessagesSquare },
+  { name: 'Approvals', href: '/approvals', icon: Inbox },
+  { name: 'Agents', href: '/agents', icon: Bot },
+  { name: 'Usage', href: '/usage', icon: ChartColumn },
+  { name: 'Keys', href: '/keys', icon: KeyRound },
+];
+
+export function Navigation(): ReactNode {
+  const [path] = useLocation();
+  const { data: actions = [], hasNextPage } = useInbox();
+  const current = path.startsWith('/sessions') ? '/' : `/${path.split('/')[1]}`;
+  return (
+    <nav className="navigation" aria-label="Main">
+      <div className="brand wide">
+        <img src="/console/icon.svg" alt="" /> Reprise
+      </div>
+      {PLACES.map(({ name, href, icon: Icon }) => (
+        <Link key={href} href={href} aria-current={href === current ? 'page' : undefined}>
+          <Icon /> <span>{name}</span>
+          {href === '/approvals' && actions.length > 0 && (
+            <b className="count">{`${actions.length}${hasNextPage ? '+' : ''}`}</b>
+          )}
+        </Link>
+      ))}
+      <div className="grow wide" />
+      <a className="wide" href="/docs" target="_blank" rel="noreferrer">
+        <BookOpen /> <span>API reference</span>
+      </a>
+      <button type="button" onClick={switchTheme}>
+        <SunMoon /> <span>Theme</span>
+      </button>
+      <button type="button" onClick={() => signOut()}>
+        <LogOut /> <span>Sign out</span>
+      </button>
+    </nav>
+  );
+}

@@ -1,0 +1,26 @@
+import type { ReactNode } from 'react';
+import { Link } from 'wouter';
+import { signOutReason, tenantKey } from '../api/keys.js';
+import { KeyForm } from '../ui/key-form.js';
+
+export function SignIn(): ReactNode {
+  return (
+    <div className="card gate stack">
+      <h1 className="brand">
+        <img src="/console/icon.svg" alt="" /> Sign in to Reprise
+      </h1>
+      <p className="muted">
+        The first start prints a key, and keeps it as <code>api-key</code> in the data folder. It stays in this browser
+        until you sign out.
+      </p>
+      <KeyForm
+        label="API key"
+        verb="Sign in"
+        probe="/sessions"
+        problem={signOutReason.get()}
+        onAccepted={tenantKey.set}
+      />
+      <Link href="/keys">Make a key with the admin key</Link>
+    </div>
+  );
+}

@@ -1,0 +1,90 @@
+import { useVirtualizer } from '@tanstack/react-virtual';
+import { ArrowDown } from 'lucide-react';
+import { type ReactNode, useCallback, useLayoutEffect, useRef, useState } from 'react';
+
+const NEAR_END_PX = 24;
+
+interface Props<T> {
+  label: string;
+  rows: readonly T[];
+  rowHeight: number;
+  /** Stay at the end as it grows, until the reader scrolls up. */
+  follow?: boolean;
+  children(row: T): ReactNode;
+}
+
+/** A list of any length, with only the rows in sight in the document. */
+export function VirtualList<T extends { key: string }>({
+  label,
+  rows,
+  rowHeight,
+  follow = false,
+  children,
+}: Props<T>): ReactNode {
+  const scroller = useRef<HTMLElement>(null);
+  const last = useRef({ top: 0, height: 0 });
+  const [isFollowing, setFollowing] = useState(follow);
+  const list = useVirtualizer({
+    count: rows.length,
+    getScrollElement: () => scroller.current,
+    getItemKey: useCallback((index: number) => rows[index]?.key ?? index, [rows]),
+    estimateSize: () => rowHeight,
+    initialOffset: follow ? rows.length * rowHeight : 0,
+    overscan: 6,
+    paddingStart: 16,
+    paddingEnd: 16,
+    useFlushSync: false,
+  });
+  useLayoutEffect(() => {
+    const element = scroller.current;
+    if (!isFollowing || !element) return;
+    const { scrollTop, scrollHeight, clientHeight } = element;
+    // The reader may have scrolled up since the last scroll event.
+    const hasLeft =
+      scrollTop < Math.min(last.current.top, scrollHeight - clientHeight) - NEAR_END_PX &&
+      scrollHeight >= last.current.height;
+    if (hasLeft) return setFollowing(false);
+    element.scrollTop = scrollHeight;
+    last.current = { top: element.scrollTop, height: scrollHeight };
+  });
+
+  function onScroll({ scrollTop: top, scrollHeight: height, clientHeight }: HTMLElement): void {
+    if (height - top - clientHeight < NEAR_END_PX) setFollowing(follow);
+    // Rows that turn out shorter than their estimate also move the top, but they shrink the whole.
+    else if (top < last.current.top && height >= last.current.height) setFollowing(false);
+    last.current = { top, height };
+  }
+
+  return (
+    <div className="virtual">
+      {/* biome-ignore lint/a11y/noNoninteractiveTabindex: the keyboard scrolls what has the focus */}
+      <section
+        ref={scroller}
+        className="scroll"
+        aria-label={label}
+        tabIndex={0}
+        onScroll={(event) => onScroll(event.currentTarget)}
+      >
+        <div className="column" style={{ height: list.getTotalSize() }}>
+          {list.getVirtualItems().map(({ key, index, start }) => (
+            <div key={key} ref={list.measureElement} data-index={index} style={{ top: start }}>
+              {children(rows[index] as T)}
+            </div>
+          ))}
+        </div>
+      </section>
+      {follow && !isFollowing && (
+        <button
+          type="button"
+          className="to-end"
+          onClick={() => {
+            last.current.top = 0;
+            setFollowing(true);
+          }}
+        >
+          <ArrowDown /> Latest
+        </button>
+      )}
+    </div>
+  );
+}
