@@ -57,11 +57,11 @@ export function VirtualList<T extends { key: string }>({
 
   return (
     <div className="virtual">
-      {/* biome-ignore lint/a11y/noNoninteractiveTabindex: the keyboard scrolls what has the focus */}
       <section
         ref={scroller}
         className="scroll"
         aria-label={label}
+        // biome-ignore lint/a11y/noNoninteractiveTabindex: the keyboard scrolls what has the focus
         tabIndex={0}
         onScroll={(event) => onScroll(event.currentTarget)}
       >
