@@ -19,8 +19,15 @@ export function Dialog({ title, wide, onClose, children }: Props): ReactNode {
     dialog.current?.querySelector<HTMLElement>('input, select, textarea')?.focus();
     return () => opener?.focus({ preventScroll: true });
   }, [dialog]);
+  // `close` comes a frame after Escape, and would shut a dialog that was opened again meanwhile.
   return (
-    <dialog ref={dialog} className={wide ? 'broad' : undefined} aria-labelledby={id} onClose={onClose}>
+    <dialog
+      ref={dialog}
+      className={wide ? 'broad' : undefined}
+      aria-labelledby={id}
+      onCancel={onClose}
+      onClose={onClose}
+    >
       <header className="row">
         <h2 id={id} className="grow">
           {title}

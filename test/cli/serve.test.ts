@@ -35,6 +35,7 @@ testWith('curl')(
     chmodSync(home, 0o700);
     const first = await serve();
     const key = /API key +(rk_\w+)/.exec(first.output)?.[1] ?? '';
+    expect(first.output).toContain(`${first.url}/console#key=${key}\n`);
     expect(await paste(first)).toMatch(
       /tool_execution_end.*hello\.txt[\s\S]*"status":"completed".*not a language model/,
     );
@@ -52,6 +53,7 @@ testWith('curl')(
 
     const second = await serve();
     expect(second.output).not.toContain(key);
+    expect(second.output).toContain(`${second.url}/console (sign in with the key in ${join(data, 'api-key')})`);
     expect(await paste(second)).toContain('"status":"completed"');
     expect((await new Client(second.url, key).get('/v1/sessions')).data).toHaveLength(2);
     const postgres = Number.parseInt(readFileSync(join(data, 'postgres/postmaster.pid'), 'utf8'), 10);

@@ -8,7 +8,7 @@ import { bash, type Call, inOrder, latch, never, refuse, turns } from '../suppor
 import { ADMIN_KEY } from '../support/servers.js';
 import { useWorld } from '../support/world.js';
 import { longSession } from './long-session.js';
-import { button, link, PNG, sees, textsOf, thinks, useConsole, widthOf, write } from './tab.js';
+import { button, link, PNG, sees, shows, textsOf, thinks, useConsole, widthOf, write } from './tab.js';
 
 const w = useWorld();
 const { open, errors } = useConsole(w);
@@ -113,7 +113,7 @@ describe('a conversation', () => {
       { say: 'Looks right' },
       thinks('Six sevens.', '**Done**\n\n| a |\n| - |\n| cell |'),
     );
-    const page = await open(`/sessions/${session.id}`, { viewport: { width: 1200, height: 1000 } });
+    const page = await open(`/sessions/${session.id}`);
     await page
       .locator('[type=file]')
       .setInputFiles({ name: 'dot.png', mimeType: 'image/png', buffer: Buffer.from(PNG, 'base64') });
@@ -127,7 +127,7 @@ describe('a conversation', () => {
     await sees(page.locator('.output'), '42');
     await sees(page.locator('.todos summary'), '1 of 2 done');
     await link(page, 'Subagent reviewer').click();
-    await link(page, 'Parent session').waitFor();
+    await shows(link(page, 'Parent session'));
     await textsOf(page.locator('.markdown')).toEqual(['Looks right']);
   });
 
@@ -289,7 +289,7 @@ describe('the other pages', () => {
     expect(refusals()).toEqual(['400']);
     await page.getByLabel('Definition').fill(JSON.stringify(FLOW));
     await button(page, 'Save').click();
-    await page.getByRole('img', { name: 'Flow: draft to pick, pick to draft, pick to sign' }).waitFor();
+    await shows(page.getByRole('img', { name: 'Flow: draft to pick, pick to draft, pick to sign' }));
     await button(page, 'Edit').click();
     await page.getByLabel('Definition').fill(JSON.stringify({ ...FLOW, description: 'Writes' }));
     await button(page, 'Save').click();
@@ -313,7 +313,7 @@ describe('the other pages', () => {
     const page = await open('/usage');
     await textsOf(page.locator('.figures dd')).toEqual(['$0.50', '100K', '20K', '0 ms']);
     await page.getByLabel('Measure').selectOption('Cost');
-    await page.getByRole('img', { name: ': $0.50' }).waitFor();
+    await shows(page.getByRole('img', { name: ': $0.50' }));
     await sees(page.getByLabel('By user'), 'u1 $0.50');
 
     await link(page, 'Keys').click();
@@ -346,10 +346,7 @@ describe('the other pages', () => {
     );
     await session.run(long);
     const page = await open('/', {
-      viewport: { width: 360, height: 740 },
-      isMobile: true,
-      hasTouch: true,
-      colorScheme: 'dark',
+      device: { viewport: { width: 360, height: 740 }, isMobile: true, hasTouch: true, colorScheme: 'dark' },
     });
     const at = `/sessions/${session.id}`;
     const pages = {
@@ -366,7 +363,7 @@ describe('the other pages', () => {
     };
     for (const [route, part] of Object.entries(pages)) {
       await page.goto(`${w.service.url}/console#${route}`);
-      await page.locator(part).first().waitFor();
+      await shows(page.locator(part));
       const tooWide = await page
         .locator('html, main, .scroll, .navigation')
         .evaluateAll((all) => all.filter((each) => each.scrollWidth > Math.min(360, each.clientWidth)).length);

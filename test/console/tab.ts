@@ -9,24 +9,37 @@ import type { World } from '../support/world.js';
 /** A picture of one pixel. */
 export const PNG = 'iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==';
 
-/** Opens the console, signed in as the test's tenant. An error in the browser's log fails the test, unless it takes it out. */
+/**
+ * Opens the console, signed in as the test's tenant. An error in the browser's log fails the test, unless it takes it out.
+ * Tests share one tab with its storage cleared, since a new one takes about a second.
+ */
 export function useConsole(w: World) {
-  let browser: Promise<Browser> | undefined;
+  let browser: Browser | undefined;
+  let page: Page | undefined;
   const errors: string[] = [];
   afterEach(async () => {
-    const seen = errors.splice(0);
-    for (const context of (await browser)?.contexts() ?? []) await context.close();
+    const seen = [...errors];
+    await page?.goto(`${w.service.url}/console/licenses.txt`);
+    await page?.evaluate(() => [localStorage.clear(), sessionStorage.clear()]);
+    errors.length = 0;
     expect(seen).toEqual([]);
   });
-  afterAll(async () => (await browser)?.close());
+  afterAll(() => browser?.close());
 
-  async function open(route: string, { key = w.api.key, ...options }: BrowserContextOptions & { key?: string } = {}) {
-    browser ??= launchBrowser();
-    const origins = [{ origin: w.service.url, localStorage: [{ name: 'reprise.key', value: key }] }];
-    const page = await (await browser).newPage({ ...options, storageState: { cookies: [], origins } });
-    page.setDefaultTimeout(20_000);
-    page.on('pageerror', (error) => errors.push(String(error)));
-    page.on('console', (message) => message.type() === 'error' && errors.push(message.text()));
+  /** With `device`, it is a new tab of that kind, for this test and those after it. */
+  async function open(
+    route: string,
+    { key = w.api.key, device }: { key?: string; device?: BrowserContextOptions } = {},
+  ) {
+    browser ??= await launchBrowser();
+    if (!page || device) {
+      page = await browser.newPage(device ?? { viewport: { width: 1000, height: 900 } });
+      page.setDefaultTimeout(20_000);
+      page.on('pageerror', (error) => errors.push(String(error)));
+      page.on('console', (message) => message.type() === 'error' && errors.push(message.text()));
+      await page.goto(`${w.service.url}/console/licenses.txt`);
+    }
+    await page.evaluate((key) => localStorage.setItem('reprise.key', key), key);
     await page.goto(`${w.service.url}/console#${route}`);
     return page;
   }
@@ -35,7 +48,10 @@ export function useConsole(w: World) {
 
 export const button = (within: Page | Locator, name: string) => within.getByRole('button', { name, exact: true });
 export const link = (within: Page | Locator, name: string) => within.getByRole('link', { name, exact: true });
-export const sees = (within: Page | Locator, text: string | RegExp) => within.getByText(text).first().waitFor();
+// Polled here, as Playwright's own waits back off to half a second.
+export const shows = (locator: Locator) =>
+  expect.poll(() => locator.first().isVisible(), { message: `${locator}` }).toBe(true);
+export const sees = (within: Page | Locator, text: string | RegExp) => shows(within.getByText(text));
 export const textsOf = (locator: Locator) => expect.poll(() => locator.allTextContents());
 export const widthOf = (image: Locator) =>
   expect.poll(() => image.evaluate((img: HTMLImageElement) => img.naturalWidth));

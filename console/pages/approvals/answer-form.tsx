@@ -27,9 +27,9 @@ export function AnswerForm({ session, action }: { session: string; action: Pendi
     <div className="answer stack">
       <p>
         <b>{isApproval ? 'Needs approval' : "Waiting for a client tool's result"}</b>
-        <span className="muted">
+        <small className="muted">
           {action.subagent && ' · asked by a subagent'} · expires {moment(action.expires_at)}
-        </span>
+        </small>
       </p>
       {edited !== undefined && (
         <textarea
@@ -44,7 +44,7 @@ export function AnswerForm({ session, action }: { session: string; action: Pendi
         <input
           className="grow"
           aria-label={isApproval ? 'Reason' : 'Result'}
-          placeholder={isApproval ? 'A reason for the model (optional)' : 'The result'}
+          placeholder={isApproval ? 'Reason (optional)' : 'The result'}
           value={text}
           onChange={(event) => setText(event.target.value)}
         />

@@ -16,7 +16,7 @@ export function Header({ tabs, current }: { tabs: string[]; current: string }): 
       <title>{`${title || 'Session'} · Reprise`}</title>
       <div className="row">
         <h1 className="clip">{title || 'Untitled session'}</h1>
-        <span role="status">
+        <span className="state" role="status">
           <Status value={outline.status} />
         </span>
         <span className="grow" />

@@ -50,7 +50,7 @@ export const ToolCall = memo(function ToolCall({ entry }: { entry: ToolEntry }):
     <div className="card call">
       <button type="button" className="summary" aria-expanded={isOpen} onClick={toggle}>
         <Icon /> <b>{name}</b> <span className="mono clip grow">{gistOf(entry.arguments)}</span>
-        {ms ? <small className="wide">{duration(ms)}</small> : null}
+        {ms && !subagent ? <small className="wide">{duration(ms)}</small> : null}
         {outcome === 'ok' ? (
           <Check className="good" aria-label="ok" />
         ) : outcome || waiting ? (
@@ -80,8 +80,9 @@ export const ToolCall = memo(function ToolCall({ entry }: { entry: ToolEntry }):
 function CallArguments({ entry }: { entry: ToolEntry }): ReactNode {
   const args = entry.waiting?.arguments ?? entry.arguments;
   if (!args) return <p className="output">The model's arguments were cut off, or were no JSON object.</p>;
+  // A diff may be cut short, so what awaits approval is shown as it is.
   const { old_text, new_text, ...rest } = args;
-  if (entry.name !== 'edit' || typeof old_text !== 'string' || typeof new_text !== 'string')
+  if (entry.waiting || entry.name !== 'edit' || typeof old_text !== 'string' || typeof new_text !== 'string')
     return <Arguments of={args} />;
   return (
     <>

@@ -52,11 +52,11 @@ export const Timeline = memo(function Timeline(): ReactNode {
 });
 
 function RunLine({ line: { run, from, to } }: { line: Line }): ReactNode {
-  const end = run.end?.data;
+  const [end, { current, status }] = [run.end?.data, useSession().outline];
   return (
     <div className="row run-line">
       <b>Run {run.number}</b>
-      <Status value={end?.status ?? (run.hasStarted ? 'running' : 'queued')} />
+      <Status value={end?.status ?? (run === current && run.hasStarted ? status : 'queued')} />
       <span className="clip grow muted">
         {run.input.data.content.find((block) => block.type === 'text')?.text.slice(0, 200)}
       </span>

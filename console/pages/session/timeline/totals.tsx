@@ -21,6 +21,7 @@ export const Totals = memo(function Totals({ runs }: Pick<Outline, 'runs'>): Rea
   };
   return (
     <div className="stack">
+      {ends.length < runs.size && <p className="muted">A run counts in these totals once it has ended.</p>}
       <Figures of={figures} />
       <div className="card padded stack">
         <div className="shares">
