@@ -6,7 +6,9 @@ export default defineConfig({
     globalSetup: 'test/support/global-setup.ts',
     testTimeout: 60_000,
     hookTimeout: 120_000,
-    maxWorkers: 2,
+    maxWorkers: 3,
+    // Loading the server takes seconds, and each file has a database and a node of its own anyway.
+    isolate: false,
     expect: { poll: { timeout: 20_000, interval: 25 } },
   },
 });

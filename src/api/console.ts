@@ -34,5 +34,6 @@ export async function serveConsole(app: App): Promise<void> {
       },
     });
     scope.get('/console', { schema: { hide: true } }, (_, reply) => reply.sendFile('index.html'));
+    scope.get('/favicon.ico', { schema: { hide: true } }, (_, reply) => reply.sendFile('icon.svg'));
   });
 }

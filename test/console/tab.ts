@@ -36,7 +36,10 @@ export function useConsole(w: World) {
       page = await browser.newPage(device ?? { viewport: { width: 1000, height: 900 } });
       page.setDefaultTimeout(20_000);
       page.on('pageerror', (error) => errors.push(String(error)));
-      page.on('console', (message) => message.type() === 'error' && errors.push(message.text()));
+      page.on(
+        'console',
+        (message) => message.type() === 'error' && errors.push(`${message.text()} at ${message.location().url}`),
+      );
       await page.goto(`${w.service.url}/console/licenses.txt`);
     }
     await page.evaluate((key) => localStorage.setItem('reprise.key', key), key);
