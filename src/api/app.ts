@@ -13,7 +13,7 @@ import { LIMITS } from '../protocol/limits.js';
 import { guards } from './auth.js';
 import { takeJsonBodies } from './body.js';
 import { serveConsole } from './console.js';
-import { refuseUnreadable, sendError } from './errors.js';
+import { errorHandler, refuseUnreadable, sendError } from './errors.js';
 import { LiveRequests } from './live.js';
 import { serveReference } from './reference.js';
 import { actionRoutes } from './routes/actions.js';
@@ -36,7 +36,7 @@ import { transferRoutes } from './routes/transfers.js';
 import { userRoutes } from './routes/users.js';
 import { webhookRoutes } from './routes/webhooks.js';
 import { traceRequest } from './tracing.js';
-import type { App, Routes } from './types.js';
+import type { App, Gateway, Routes } from './types.js';
 
 export interface AppOptions {
   log: Log;
@@ -44,7 +44,7 @@ export interface AppOptions {
   metrics: Metrics;
   adminKey: string;
   /** Without it, as on a worker, only health and metrics are served. */
-  api?: { platform: Platform; tracing?: Tracing; stallMs?: number };
+  api?: { platform: Platform; gateways?: Gateway[]; tracing?: Tracing; stallMs?: number };
 }
 
 const TENANT_ROUTES: Routes[] = [
@@ -82,12 +82,7 @@ export async function buildApp(options: AppOptions): Promise<App> {
     routerOptions: { maxParamLength: 4096 },
   }) as unknown as App;
   app.setErrorHandler(sendError);
-  app.setNotFoundHandler((request) => {
-    throw new ApiError(
-      'not_found',
-      `There is no route ${request.method} ${request.url.split('?')[0]}. /docs lists them.`,
-    );
-  });
+  app.setNotFoundHandler(noSuchRoute);
   app.setSerializerCompiler(serializerCompiler);
   app.setValidatorCompiler<z.ZodType>(({ schema }) => (value) => {
     const result = schema.safeParse(value);
@@ -108,7 +103,7 @@ export async function buildApp(options: AppOptions): Promise<App> {
 async function serveApi(
   app: App,
   { adminKey, metrics }: AppOptions,
-  { platform, tracing, stallMs }: NonNullable<AppOptions['api']>,
+  { platform, gateways = [], tracing, stallMs }: NonNullable<AppOptions['api']>,
 ): Promise<void> {
   const live = new LiveRequests(stallMs);
   metrics.gauge('open_streams', 'Streams and waits that are open', () => live.size);
@@ -120,11 +115,7 @@ async function serveApi(
   app.decorateRequest('isStillAllowed');
   app.addHook('preClose', async () => live.close());
 
-  const group = (check: (request: FastifyRequest) => Promise<void>, all: Routes[]) => async (scope: App) => {
-    scope.addHook('onRoute', (route) => {
-      const response = { ...(route.schema?.response as object), '4xx': ErrorBody, '5xx': ErrorBody };
-      route.schema = { querystring: z.strictObject({}), ...route.schema, response };
-    });
+  const guarded = (scope: App, check: (request: FastifyRequest) => Promise<void>): void => {
     scope.addHook('onRequest', async (request, reply) => {
       reply.header('x-request-id', request.id).header('x-content-type-options', 'nosniff');
       const traceparent = tracing && traceRequest(tracing, request, reply);
@@ -135,8 +126,29 @@ async function serveApi(
       if (Object.values(ids).some((id) => id.includes('\0')))
         throw new ApiError('not_found', 'There is nothing with that id.');
     });
+  };
+  const ours = (check: (request: FastifyRequest) => Promise<void>, all: Routes[]) => async (scope: App) => {
+    scope.addHook('onRoute', (route) => {
+      const response = { ...(route.schema?.response as object), '4xx': ErrorBody, '5xx': ErrorBody };
+      route.schema = { querystring: z.strictObject({}), ...route.schema, response };
+    });
+    guarded(scope, check);
     for (const routes of all) routes(scope, platform, live);
   };
-  await app.register(group(guard.admin, [adminRoutes, adminReportRoutes]) as never, { prefix: '/v1/admin' });
-  await app.register(group(guard.tenant, TENANT_ROUTES) as never, { prefix: '/v1' });
+  const theirs = (gateway: Gateway) => async (scope: App) => {
+    scope.addHook('onRoute', (route) => {
+      route.schema = { ...route.schema, hide: true };
+    });
+    scope.setErrorHandler(errorHandler(gateway.errorShape));
+    scope.setNotFoundHandler(noSuchRoute);
+    guarded(scope, guard.tenant);
+    gateway.routes(scope, platform, live);
+  };
+  await app.register(ours(guard.admin, [adminRoutes, adminReportRoutes]) as never, { prefix: '/v1/admin' });
+  await app.register(ours(guard.tenant, TENANT_ROUTES) as never, { prefix: '/v1' });
+  for (const gateway of gateways) await app.register(theirs(gateway) as never, { prefix: gateway.prefix });
+}
+
+function noSuchRoute({ method, url }: FastifyRequest): never {
+  throw new ApiError('not_found', `There is no route ${method} ${url.split('?')[0]}. /docs lists ours.`);
 }

@@ -6,18 +6,29 @@ import { newId } from '../lib/ids.js';
 import { ApiError, STATUS_OF } from '../protocol/errors.js';
 import { isOutage } from '../store/database.js';
 
-/** The one place where anything that is thrown becomes the contract's error. */
-export function sendError(error: unknown, request: FastifyRequest, reply: FastifyReply): void {
-  const { code, message, param, retryAfterS } = apiErrorOf(error);
-  if (code === 'internal') request.log.error({ err: error, ...placeOf(request) }, 'a request failed');
-  if (code === 'unavailable' || retryAfterS) reply.header('retry-after', retryAfterS ?? 1);
-  if (code === 'unauthorized') reply.header('www-authenticate', 'Bearer');
-  reply.removeHeader('content-length').removeHeader('content-disposition');
-  reply
-    .code(STATUS_OF[code])
-    .type('application/json')
-    .send(JSON.stringify({ error: { code, message, param, request_id: request.id } }));
+/** The body of an error. The status and headers are the same in every protocol. */
+export type ErrorShape = (error: ApiError, request: FastifyRequest) => unknown;
+
+/** The one place where anything that is thrown becomes an answer. */
+export function errorHandler(
+  shape: ErrorShape,
+): (thrown: unknown, request: FastifyRequest, reply: FastifyReply) => void {
+  return (thrown, request, reply) => {
+    const error = apiErrorOf(thrown, request);
+    const { code, retryAfterS } = error;
+    if (code === 'unavailable' || retryAfterS) reply.header('retry-after', retryAfterS ?? 1);
+    if (code === 'unauthorized') reply.header('www-authenticate', 'Bearer');
+    reply.removeHeader('content-length').removeHeader('content-disposition');
+    reply
+      .code(STATUS_OF[code])
+      .type('application/json')
+      .send(JSON.stringify(shape(error, request)));
+  };
 }
+
+export const sendError = errorHandler(({ code, message, param }, request) => ({
+  error: { code, message, param, request_id: request.id },
+}));
 
 /** The same error for a request that Node could not read, and so never gave to a route. */
 export function refuseUnreadable(error: Error, socket: Socket): void {
@@ -37,7 +48,8 @@ export function placeOf({ routeOptions: { url }, caller, params }: FastifyReques
   return { route: url, tenant: caller?.tenant, session: url?.startsWith('/v1/sessions/') ? id : undefined, run };
 }
 
-function apiErrorOf(error: unknown): ApiError {
+/** What the caller may know of anything that was thrown. A fault of our own is logged. */
+export function apiErrorOf(error: unknown, request: FastifyRequest): ApiError {
   if (error instanceof ApiError) return error;
   const { code, statusCode = 500, message } = error as FastifyError;
   if (code === 'FST_ERR_CTP_BODY_TOO_LARGE') return new ApiError('too_large', 'The body is over the limit of 20 MiB.');
@@ -46,5 +58,6 @@ function apiErrorOf(error: unknown): ApiError {
     return new ApiError('unavailable', 'The database or the blob store is not answering. Try again in a moment.');
   if (codeOf(error) === '23503')
     return new ApiError('conflict', 'The tenant is being deleted or was written to meanwhile. Try again.');
+  request.log.error({ err: error, ...placeOf(request) }, 'a request failed');
   return new ApiError('internal', 'The server failed. Its log has the cause, under this request_id.');
 }

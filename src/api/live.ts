@@ -61,6 +61,16 @@ export class LiveRequests {
   /** Sends events as SSE. Without a stream, because its run has ended, the answer is 204, at which an EventSource stops. */
   async send(reply: FastifyReply, stream: EventStream | undefined, screen?: Screen): Promise<void> {
     if (!stream) return void (await reply.code(204).send());
+    await this.write(reply, async function* (signal) {
+      for await (const batch of stream(signal)) {
+        const events = screen?.stored(batch) ?? batch;
+        yield events.map((event) => `id: ${event.seq}\nevent: ${event.type}\ndata: ${jsonOf(event)}\n\n`).join('');
+      }
+    });
+  }
+
+  /** Sends SSE frames as fast as they are read, for as long as the key is good. The route needs `sse: 'manual'`. */
+  async write(reply: FastifyReply, frames: (signal: AbortSignal) => AsyncIterable<string>): Promise<void> {
     const { raw, sse, request } = reply;
     let checkedAt = Date.now();
     const signal = this.signalFor(reply);
@@ -68,14 +78,12 @@ export class LiveRequests {
     sse.sendHeaders(200);
     raw.flushHeaders();
     try {
-      for await (const batch of stream(signal)) {
+      for await (const text of frames(signal)) {
         if (Date.now() - checkedAt > RECHECK_MS) {
           if (!(await request.isStillAllowed())) return;
           checkedAt = Date.now();
         }
-        const events = screen?.stored(batch) ?? batch;
-        const frames = events.map((event) => `id: ${event.seq}\nevent: ${event.type}\ndata: ${jsonOf(event)}\n\n`);
-        if (!raw.write(frames.join('')) && !(await this.drained(raw, signal))) return void raw.destroy();
+        if (!raw.write(text) && !(await this.drained(raw, signal))) return void raw.destroy();
       }
     } catch (error) {
       if (!isOutage(error)) reply.log.error({ err: error, ...placeOf(request) }, 'a stream failed');

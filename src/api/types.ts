@@ -10,6 +10,7 @@ import type { Log } from '../lib/log.js';
 import type { Caller } from '../platform/caller.js';
 import type { Platform } from '../platform/platform.js';
 import { Cursor } from '../protocol/common.js';
+import type { ErrorShape } from './errors.js';
 import type { LiveRequests } from './live.js';
 
 export type App = FastifyInstance<
@@ -21,6 +22,13 @@ export type App = FastifyInstance<
 >;
 
 export type Routes = (app: App, platform: Platform, live: LiveRequests) => void;
+
+/** Another protocol, served with a tenant's key beside ours, and left out of the reference. */
+export interface Gateway {
+  prefix: string;
+  routes: Routes;
+  errorShape: ErrorShape;
+}
 
 declare module 'fastify' {
   interface FastifyRequest {

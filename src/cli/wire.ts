@@ -24,6 +24,7 @@ import { Store } from '../store/store.js';
 import { Worker } from '../worker/worker.js';
 import { openCapabilities } from './capabilities.js';
 import { DataFolder } from './data-folder.js';
+import { GATEWAYS } from './gateways.js';
 import { loadModels, migrateWhenUp, startOwnDatabase } from './prepare.js';
 import { openSealer } from './secret-key.js';
 import type { Settings } from './settings.js';
@@ -142,7 +143,7 @@ async function assemble(
     const sandbox = workspaces?.kind ?? { driver: 'none', limits: 'none' };
     return { ready: up && !stopping, database: up ? 'ok' : 'unreachable', queue: jobs.status, sandbox };
   };
-  const api = role === 'worker' ? undefined : { platform, tracing };
+  const api = role === 'worker' ? undefined : { platform, gateways: GATEWAYS, tracing };
   const adminKey = settings.REPRISE_ADMIN_KEY ?? folder.secret('admin-key', 'ra_');
   const { url, close } = await listen(
     await buildApp({ log, health, metrics, adminKey, api }),
