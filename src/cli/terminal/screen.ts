@@ -107,12 +107,12 @@ export class Screen {
     const lines = [...(text ? text.replaceAll('\t', '  ').split('\n').slice(-most) : []), ...spinner];
     const rows = lines.flatMap((line) => this.rowsOf(line)).slice(-most);
     if (finished === undefined && rows.join('\n') === this.drawn.join('\n')) return;
-    // Readline goes up as many rows as its cursor is into the input, so those are left blank for it.
     const typed = this.keyboard?.getCursorPos().rows ?? 0;
     const live = rows.map((row) => `${row}\n`).join('');
-    this.stream.write(erase(this.drawn.length + typed) + (finished ?? '') + live + '\n'.repeat(typed));
+    this.stream.write(erase(this.drawn.length + typed) + (finished ?? '') + live);
     this.drawn = rows;
-    this.keyboard?.prompt(true);
+    // Readline would go up by its own count of the input's rows, which is wrong after a paste.
+    if (this.keyboard) Object.assign(this.keyboard, { prevRows: 0 }).prompt(true);
   }
 }
 
