@@ -2745,11 +2745,304 @@ components:
                 traceparent:
                   type: string
                   maxLength: 100
+                exchange:
+                  description: Set by the OpenAI gateway. The content is then empty if only results came
+                  type: object
+                  properties:
+                    terms:
+                      type: object
+                      properties:
+                        instructions:
+                          type: string
+                          maxLength: 1000000
+                          description: After the agent's
+                        settings:
+                          type: object
+                          properties:
+                            temperature:
+                              type: number
+                              minimum: 0
+                              maximum: 2
+                            max_output_tokens:
+                              type: integer
+                              minimum: 1
+                              maximum: 10000000
+                            reasoning:
+                              type: string
+                              enum:
+                                - none
+                                - minimal
+                                - low
+                                - medium
+                                - high
+                          additionalProperties: false
+                        client_tools:
+                          maxItems: 128
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              name:
+                                type: string
+                                pattern: ^[\w-]{1,64}$
+                              description:
+                                type: string
+                                maxLength: 16384
+                              parameters:
+                                description: A JSON Schema of an object
+                                type: object
+                                propertyNames:
+                                  type: string
+                                additionalProperties: {}
+                            required:
+                              - name
+                            additionalProperties: false
+                        output_schema:
+                          type: object
+                          propertyNames:
+                            type: string
+                          additionalProperties: {}
+                      additionalProperties: false
+                    echo:
+                      type: object
+                      propertyNames:
+                        type: string
+                      additionalProperties: {}
+                      description: What the gateway needs to describe the request again
+                  required:
+                    - terms
+                    - echo
+                  additionalProperties: false
               required:
                 - input_id
                 - content
                 - when_busy
               additionalProperties: false
+          required:
+            - seq
+            - type
+            - run_id
+            - at
+            - data
+          additionalProperties: false
+        - type: object
+          properties:
+            seq:
+              type: integer
+              minimum: 1
+              maximum: 2147483647
+            type:
+              type: string
+              const: history_added
+            run_id:
+              anyOf:
+                - type: string
+                  pattern: ^run_[0-9a-z]{26}$
+                - type: "null"
+            at:
+              type: string
+              format: date-time
+              pattern: ^(?:(?:\d\d[2468][048]|\d\d[13579][26]|\d\d0[48]|[02468][048]00|[13579][26]00)-02-29|\d{4}-(?:(?:0[13578]|1[02])-(?:0[1-9]|[12]\d|3[01])|(?:0[469]|11)-(?:0[1-9]|[12]\d|30)|(?:02)-(?:0[1-9]|1\d|2[0-8])))T(?:(?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d(?:\.\d+)?(?:Z))$
+            data:
+              type: object
+              properties:
+                input_id:
+                  type: string
+                  pattern: ^inp_[0-9a-z]{26}$
+                message:
+                  oneOf:
+                    - type: object
+                      properties:
+                        role:
+                          type: string
+                          const: user
+                        content:
+                          type: array
+                          items:
+                            oneOf:
+                              - type: object
+                                properties:
+                                  type:
+                                    type: string
+                                    const: text
+                                  text:
+                                    type: string
+                                  notice:
+                                    description: Our own words to the model, and no part of the tool's output
+                                    type: boolean
+                                    const: true
+                                  pin:
+                                    description: The latest text with this name survives compaction
+                                    type: string
+                                required:
+                                  - type
+                                  - text
+                                additionalProperties: false
+                              - type: object
+                                properties:
+                                  type:
+                                    type: string
+                                    const: image
+                                  blob_id:
+                                    type: string
+                                    pattern: ^blb_[0-9a-f]{40}$
+                                  media_type:
+                                    type: string
+                                    enum:
+                                      - image/png
+                                      - image/jpeg
+                                      - image/gif
+                                      - image/webp
+                                required:
+                                  - type
+                                  - blob_id
+                                  - media_type
+                                additionalProperties: false
+                              - type: object
+                                properties:
+                                  type:
+                                    type: string
+                                    const: file
+                                  path:
+                                    type: string
+                                  blob_id:
+                                    type: string
+                                    pattern: ^blb_[0-9a-f]{40}$
+                                required:
+                                  - type
+                                  - path
+                                  - blob_id
+                                additionalProperties: false
+                      required:
+                        - role
+                        - content
+                      additionalProperties: false
+                    - type: object
+                      properties:
+                        role:
+                          type: string
+                          const: assistant
+                        content:
+                          type: array
+                          items:
+                            oneOf:
+                              - type: object
+                                properties:
+                                  type:
+                                    type: string
+                                    const: text
+                                  text:
+                                    type: string
+                                  notice:
+                                    description: Our own words to the model, and no part of the tool's output
+                                    type: boolean
+                                    const: true
+                                  pin:
+                                    description: The latest text with this name survives compaction
+                                    type: string
+                                required:
+                                  - type
+                                  - text
+                                additionalProperties: false
+                              - type: object
+                                properties:
+                                  type:
+                                    type: string
+                                    const: thinking
+                                  text:
+                                    type: string
+                                required:
+                                  - type
+                                  - text
+                                additionalProperties: false
+                              - type: object
+                                properties:
+                                  type:
+                                    type: string
+                                    const: tool_call
+                                  call_id:
+                                    type: string
+                                    pattern: ^call_[0-9a-z]{26}$
+                                  name:
+                                    type: string
+                                  arguments:
+                                    anyOf:
+                                      - type: object
+                                        propertyNames:
+                                          type: string
+                                        additionalProperties: {}
+                                      - type: "null"
+                                    description: Null where the model's text was cut off or no JSON object
+                                required:
+                                  - type
+                                  - call_id
+                                  - name
+                                  - arguments
+                                additionalProperties: false
+                      required:
+                        - role
+                        - content
+                      additionalProperties: false
+                    - type: object
+                      properties:
+                        role:
+                          type: string
+                          const: tool
+                        call_id:
+                          type: string
+                          pattern: ^call_[0-9a-z]{26}$
+                        content:
+                          type: array
+                          items:
+                            oneOf:
+                              - type: object
+                                properties:
+                                  type:
+                                    type: string
+                                    const: text
+                                  text:
+                                    type: string
+                                  notice:
+                                    description: Our own words to the model, and no part of the tool's output
+                                    type: boolean
+                                    const: true
+                                  pin:
+                                    description: The latest text with this name survives compaction
+                                    type: string
+                                required:
+                                  - type
+                                  - text
+                                additionalProperties: false
+                              - type: object
+                                properties:
+                                  type:
+                                    type: string
+                                    const: image
+                                  blob_id:
+                                    type: string
+                                    pattern: ^blb_[0-9a-f]{40}$
+                                  media_type:
+                                    type: string
+                                    enum:
+                                      - image/png
+                                      - image/jpeg
+                                      - image/gif
+                                      - image/webp
+                                required:
+                                  - type
+                                  - blob_id
+                                  - media_type
+                                additionalProperties: false
+                      required:
+                        - role
+                        - call_id
+                        - content
+                      additionalProperties: false
+              required:
+                - input_id
+                - message
+              additionalProperties: false
+              description: A message that came with an input, and enters the conversation before it
           required:
             - seq
             - type
@@ -2839,6 +3132,13 @@ components:
                           - path
                           - blob_id
                         additionalProperties: false
+                history:
+                  description: The texts of its history that a hook changed, by seq
+                  type: object
+                  propertyNames:
+                    type: string
+                  additionalProperties:
+                    type: string
               required:
                 - input_id
               additionalProperties: false
@@ -11897,6 +12197,7 @@ paths:
                       - session_forked
                       - session_rewound
                       - input_received
+                      - history_added
                       - input_accepted
                       - agent_start
                       - agent_end

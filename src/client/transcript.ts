@@ -97,10 +97,18 @@ function entriesAfter(entries: readonly Entry[], event: Event): readonly Entry[]
 
   switch (event.type) {
     case 'input_received':
+      if (event.data.content.length === 0) return entries;
       return [
         ...entries,
         { role: 'user', id: event.data.input_id, run_id, seq, ended: null, content: event.data.content },
       ];
+    case 'history_added': {
+      const { role, content } = event.data.message;
+      const placed = { id: `${event.data.input_id} ${seq}`, run_id, seq, ended: seq };
+      const text = content.map((block) => (block.type === 'text' ? block.text : '')).join('');
+      if (role === 'user') return [...entries, { ...placed, role, content }];
+      return role === 'assistant' && text ? [...entries, { ...placed, role, text, thinking: '' }] : entries;
+    }
     case 'input_accepted': {
       // An input that was queued or steered in takes its place when the model gets it.
       const input = entries.findLast(({ id }) => id === event.data.input_id) as UserEntry | undefined;

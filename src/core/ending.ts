@@ -111,7 +111,8 @@ export function endRun(
   }
 
   // No steering is lost: after a cancel it stays in the conversation, and otherwise it becomes a run of its own.
-  const unread = run === state.active ? run.inputs : [];
+  // A gateway's caller is told of the end, and has the input still.
+  const unread = run === state.active ? run.inputs.filter((input) => !input.terms) : [];
   for (const { id } of cancelled ? keptInputs(state, run) : [])
     events.push(draft('input_accepted', run.id, { input_id: id }));
   events.push(

@@ -1,13 +1,14 @@
-import { addUsage, NO_USAGE } from '../protocol/common.js';
+import { addUsage } from '../protocol/common.js';
 import { text } from '../protocol/content.js';
 import type { Event, EventOf } from '../protocol/events.js';
 import { applyToContext } from './fold-context.js';
 import { applyToDelegation } from './fold-delegation.js';
 import { applyToFlow } from './fold-flow.js';
+import { accept, addHistory, receive } from './fold-input.js';
 import { applyToTurn } from './fold-turn.js';
 import { NOTICES } from './notices.js';
 import { agentOf, EMPTY, effectOf, NEW_TURN, type RunState, type SessionState } from './state.js';
-import { NO_TIME, timingAt } from './timing.js';
+import { timingAt } from './timing.js';
 
 /** The state after a whole log. Total: an event that makes no sense where it stands changes nothing. */
 export function fold(events: readonly Event[]): SessionState {
@@ -92,7 +93,7 @@ function applyToSession(state: SessionState, event: Event): void {
       }
       return;
     case 'input_received':
-      receive(state, event);
+      receive(state, runOf(state, event.run_id), event);
       return;
     default: {
       const run = runOf(state, event.run_id);
@@ -108,47 +109,6 @@ function applyToSession(state: SessionState, event: Event): void {
 
 function runOf(state: SessionState, id: string | null): RunState | undefined {
   return state.active?.id === id ? state.active : state.queue.find((run) => run.id === id);
-}
-
-function receive(state: SessionState, { run_id, at, data }: EventOf<'input_received'>): void {
-  if (!run_id) return;
-  const { input_id, content, when_busy, traceparent, ...overrides } = data;
-  const input = { id: input_id, content };
-  const joined = runOf(state, run_id);
-  if (joined) {
-    joined.inputs = [...joined.inputs, input];
-    return;
-  }
-  const run: RunState = {
-    id: run_id,
-    overrides,
-    inputs: [input],
-    cancelRequested: false,
-    crashes: 0,
-    usage: NO_USAGE,
-    turns: 0,
-    turn: null,
-    stop: null,
-    outputText: '',
-    baseline: null,
-    fallbacks: [],
-    clockStart: 0,
-    waitingSince: null,
-    timing: NO_TIME,
-    timedTo: Date.parse(at),
-    traceparent,
-    corrections: 0,
-    verdicts: [],
-    warnings: [],
-    hasLead: false,
-    children: [],
-    childCount: 0,
-    relayed: [],
-    flow: null,
-    fate: null,
-  };
-  if (when_busy === 'interrupt') state.queue.unshift(run);
-  else state.queue.push(run);
 }
 
 /** Forgets the run in progress. Calls that it left open read as interrupted. */
@@ -177,14 +137,12 @@ function applyToRun(state: SessionState, run: RunState, event: Event): void {
       if (state.active === run) dropActive(state, event.seq);
       else state.queue = state.queue.filter((queued) => queued !== run);
       return;
-    case 'input_accepted': {
-      const input = run.inputs.find(({ id }) => id === event.data.input_id);
-      if (!input) return;
-      run.inputs = run.inputs.filter((other) => other !== input);
-      run.stop = null;
-      state.messages.push({ seq: event.seq, role: 'user', content: event.data.content ?? input.content, run: run.id });
+    case 'history_added':
+      addHistory(run, event);
       return;
-    }
+    case 'input_accepted':
+      accept(state, run, event);
+      return;
     case 'cancel_requested':
       run.cancelRequested = true;
       return;
@@ -236,7 +194,7 @@ function applyVerdict(state: SessionState, run: RunState, { seq, data }: EventOf
   run.verdicts = [...run.verdicts, data];
   if (data.hook === 'before_model' && data.inject_text) say(data.inject_text);
   if (data.action !== 'block') return;
-  if (data.hook === 'on_input') run.inputs = run.inputs.filter(({ id }) => id !== data.subject);
+  if (data.hook === 'on_input') run.inputs = run.inputs.filter(({ id }) => !data.subject.startsWith(id));
   if (data.hook === 'on_input' || data.hook === 'before_model') run.fate = { reason: 'blocked' };
   if (data.hook === 'before_stop') {
     say(data.reason);

@@ -14,6 +14,7 @@ import type {
   Stop,
   ToolSpec,
 } from '../protocol/events.js';
+import type { Terms } from '../protocol/exchanges.js';
 import type { Attachment, Checkpoint } from '../protocol/files.js';
 import type { RunError, RunOverrides, StopReason, Timing } from '../protocol/runs.js';
 
@@ -76,6 +77,7 @@ export interface ContextState {
 export interface RunState {
   id: string;
   overrides: RunOverrides;
+  terms: Terms;
   /** Received, and not yet in the conversation. */
   inputs: PendingInput[];
   cancelRequested: boolean;
@@ -140,6 +142,9 @@ export interface OpenNode {
 export interface PendingInput {
   id: string;
   content: InputBlock[];
+  /** Set if it came through a gateway. */
+  terms?: Terms;
+  history: Entry[];
 }
 
 export interface TurnState {
@@ -248,12 +253,26 @@ export function hasPlugins(state: SessionState): boolean {
 export function agentOf(state: SessionState): AgentDefinition {
   const agent = leadOf(state);
   if (!state.active) return agent;
-  const { overrides, fallbacks } = state.active;
+  const { overrides, terms, fallbacks } = state.active;
+  return withTerms(
+    {
+      ...agent,
+      model: fallbacks.at(-1) ?? overrides.model ?? agent.model,
+      instructions: overrides.instructions ?? agent.instructions,
+      settings: { ...agent.settings, ...overrides.settings },
+    },
+    terms,
+  );
+}
+
+export function withTerms(agent: AgentDefinition, terms: Terms): AgentDefinition {
+  const { instructions, settings, client_tools, output_schema } = terms;
   return {
     ...agent,
-    model: fallbacks.at(-1) ?? overrides.model ?? agent.model,
-    instructions: overrides.instructions ?? agent.instructions,
-    settings: { ...agent.settings, ...overrides.settings },
+    ...(instructions && { instructions: [agent.instructions, instructions].filter(Boolean).join('\n\n') }),
+    ...(settings && { settings: { ...agent.settings, ...settings } }),
+    ...(client_tools && { client_tools: [...client_tools, ...(agent.client_tools ?? [])] }),
+    ...(output_schema && { output_schema }),
   };
 }
 

@@ -20,15 +20,24 @@ export class Actions {
     return this.parts.store.actions.inbox(tenant, query);
   }
 
-  /** Answers take turns at the session's lock, so only the first finds the action open. */
-  async answer(
+  async answer(caller: Caller, session: string, call_id: string, answer: Answer): Promise<Resolution> {
+    const { tenant } = caller;
+    const resolution = await this.resolutionOf(caller, session, call_id, answer);
+    const parent = (await this.parts.store.delegations.of(tenant, session))?.parent_id;
+    if (parent) throw new ApiError('conflict', `A subagent's actions are answered on its parent, ${parent}.`);
+    for (const each of await this.parts.store.transaction((tx) => resolve(tx, tenant, session, resolution)))
+      this.parts.wake(each);
+    return resolution;
+  }
+
+  async resolutionOf(
     { tenant, actor }: Caller,
     session: string,
     call_id: string,
     { output, ...answer }: Answer,
   ): Promise<Resolution> {
     const { mask } = await this.secrets.forSession(tenant, await this.sessions.get(tenant, session));
-    const resolution: Resolution = answer.decision
+    return answer.decision
       ? { ...answer, call_id, actor, kind: 'approval', decision: answer.decision }
       : {
           ...answer,
@@ -38,16 +47,14 @@ export class Actions {
           decision: 'output',
           output: mask.text(typeof output === 'string' ? output : JSON.stringify(output)),
         };
-    const parent = (await this.parts.store.delegations.of(tenant, session))?.parent_id;
-    if (parent) throw new ApiError('conflict', `A subagent's actions are answered on its parent, ${parent}.`);
-    for (const each of await this.parts.store.transaction((tx) => resolve(tx, tenant, session, resolution)))
-      this.parts.wake(each);
-    return resolution;
   }
 }
 
-/** Closes the action in that session, and on down to the subagent that asked. Returns those sessions. */
-async function resolve(tx: Tables, tenant: string, session: string, resolution: Resolution): Promise<string[]> {
+/**
+ * Closes the action in that session, and on down to the subagent that asked. Returns those sessions.
+ * Answers take turns at the session's lock, so only the first finds the action open.
+ */
+export async function resolve(tx: Tables, tenant: string, session: string, resolution: Resolution): Promise<string[]> {
   await lock(tx, tenant, session);
   const asked = await tx.actions.ofCall(tenant, session, resolution.call_id);
   if (asked.length === 0) notFound('action', resolution.call_id);

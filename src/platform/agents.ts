@@ -72,7 +72,7 @@ export class Agents {
     if (!models.find(id)) throw new ApiError('invalid_request', unknownModel(models, id), param);
   }
 
-  private async check(tenant: string, agent: AgentDefinition, prefix = ''): Promise<void> {
+  async check(tenant: string, agent: AgentDefinition, prefix = ''): Promise<void> {
     await this.checkModel(tenant, agent.model, `${prefix}model`);
     for (const [i, id] of agent.fallback_models?.entries() ?? [])
       await this.checkModel(tenant, id, `${prefix}fallback_models.${i}`);

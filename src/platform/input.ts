@@ -5,7 +5,11 @@ import { ApiError } from '../protocol/errors.js';
 import type { Input } from '../protocol/runs.js';
 
 /** An input as the log holds it: images and files become blobs. */
-export async function storeInput(blobs: Blobs, input: Input): Promise<InputBlock[]> {
+export async function storeInput(
+  blobs: Blobs,
+  input: Input,
+  paramOf = (i: number): string => `input.${i}.data`,
+): Promise<InputBlock[]> {
   const content: InputBlock[] = [];
   for (const [i, part] of (typeof input === 'string' ? [text(input)] : input).entries()) {
     if (part.type === 'text') {
@@ -20,11 +24,7 @@ export async function storeInput(blobs: Blobs, input: Input): Promise<InputBlock
     // By its bytes, since providers refuse an image whose label is wrong.
     const media_type = imageTypeOf(bytes);
     if (!media_type)
-      throw new ApiError(
-        'invalid_request',
-        `input.${i}.data: this is not a PNG, JPEG, GIF or WebP image.`,
-        `input.${i}.data`,
-      );
+      throw new ApiError('invalid_request', `${paramOf(i)}: this is not a PNG, JPEG, GIF or WebP image.`, paramOf(i));
     content.push({ type: 'image', blob_id: await putBlob(blobs, bytes), media_type });
   }
   return content;

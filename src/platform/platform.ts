@@ -5,6 +5,7 @@ import type { Ledger } from '../store/usage.js';
 import { Actions } from './actions.js';
 import { Agents } from './agents.js';
 import { Delegations } from './delegations.js';
+import { Exchanges } from './exchanges/exchanges.js';
 import { Files } from './files/files.js';
 import { Forks } from './forks.js';
 import { Keys } from './keys.js';
@@ -43,6 +44,7 @@ export interface Platform {
   sessions: Sessions;
   runs: Runs;
   streams: Streams;
+  exchanges: Exchanges;
   files: Files;
   forks: Forks;
   delegations: Delegations;
@@ -59,6 +61,7 @@ export function createPlatform(parts: PlatformParts): Platform {
   const runs = new Runs(parts, agents, sessions, quotas);
   const { store } = parts;
   const forks = new Forks(parts, agents, sessions);
+  const actions = new Actions(parts, sessions, secrets);
   return {
     tenants: new Tenants(parts, sessions, keys),
     keys,
@@ -73,7 +76,8 @@ export function createPlatform(parts: PlatformParts): Platform {
     models: parts.models,
     providers,
     secrets,
-    actions: new Actions(parts, sessions, secrets),
+    actions,
+    exchanges: new Exchanges(parts, { agents, sessions, forks, actions, quotas }),
     settings: new Settings(parts, agents),
     skills: new Skills(parts, sessions),
     memories: new Memories(parts, agents),

@@ -36,9 +36,15 @@ export class Quotas {
     }
   }
 
-  async refusalOfRun({ tenant, limits = {} }: Caller, session: string): Promise<ApiError | undefined> {
+  /** For a run in that session, or in a new one for that user. */
+  async refusalOfRun(
+    { tenant, limits = {} }: Caller,
+    session?: string,
+    newUser?: string | null,
+  ): Promise<ApiError | undefined> {
     const { store } = this.parts;
-    const user = typeof limits.user_monthly_cost_usd === 'number' ? await store.sessions.userOf(tenant, session) : null;
+    const hasUserLimit = typeof limits.user_monthly_cost_usd === 'number';
+    const user = session && hasUserLimit ? await store.sessions.userOf(tenant, session) : newUser;
     const spent = await this.spentLimit(tenant, user, limits);
     if (spent) return new ApiError('quota_exceeded', spent);
     const most = limits.queued_runs ?? DEFAULT_QUEUED_RUNS;

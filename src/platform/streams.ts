@@ -49,6 +49,12 @@ export class Streams {
     return (signal) => this.follow(tenant, session, { ...reading, after }, Math.max(lastSeq, after), signal);
   }
 
+  /** What `open` would send first: the events that there are so far. */
+  async *stored(tenant: string, session: string, reading: Reading): AsyncGenerator<StoredEvent[]> {
+    const { after, place, lastSeq } = await this.locate(tenant, session, reading);
+    yield* this.parts.store.events.all(tenant, session, { ...reading, after, through: place?.end_seq ?? lastSeq });
+  }
+
   /** The stream of a run that a request has just started, joined or asked for again. */
   async openStarted(tenant: string, { run, first }: Started, after = 0): Promise<EventStream | undefined> {
     const reading = { after, deltas: true, run: run.id, param: 'Last-Event-ID' };

@@ -58,6 +58,11 @@ export function notice(value: string, pin?: string): TextBlock {
   return { type: 'text', text: `\n${value}`, notice: true, ...(pin && { pin }) };
 }
 
+/** The same images and files, with another text. */
+export function withText(content: InputBlock[], value: string): InputBlock[] {
+  return [text(value), ...content.filter((block) => block.type !== 'text')];
+}
+
 export function textOf(content: readonly { type: string; text?: string }[]): string {
   return content.map((block) => (block.type === 'text' ? block.text : '')).join('');
 }

@@ -5,6 +5,7 @@ import { Count, idOf, JsonObject, Seq, Time, Usage } from './common.js';
 import { HookName } from './connections.js';
 import { CallId, InputBlock, Outcome, ReplyBlock, ResultBlock, ToolCall } from './content.js';
 import { Parentage, SubagentEnd, SubagentStart } from './delegation.js';
+import { Exchange, HistoryAdded } from './exchanges.js';
 import { Attachment, Checkpoint, FileChange } from './files.js';
 import { EndStatus, RunError, RunOverrides, StopReason, Timing, WhenBusy } from './runs.js';
 import { Metadata, Title, UserName } from './sessions.js';
@@ -92,8 +93,17 @@ const DATA = {
     when_busy: WhenBusy,
     ...RunOverrides.shape,
     traceparent: z.string().max(100).optional(),
+    exchange: Exchange.optional().describe('Set by the OpenAI gateway. The content is then empty if only results came'),
   }),
-  input_accepted: z.object({ input_id, content: z.array(InputBlock).optional().describe('Set if a hook changed it') }),
+  history_added: HistoryAdded,
+  input_accepted: z.object({
+    input_id,
+    content: z.array(InputBlock).optional().describe('Set if a hook changed it'),
+    history: z
+      .record(z.string(), z.string())
+      .optional()
+      .describe('The texts of its history that a hook changed, by seq'),
+  }),
   agent_start: z.object({}),
   agent_end: z.object({
     status: EndStatus,
@@ -254,6 +264,7 @@ export function isProgress(type: string): boolean {
 
 /** The blobs that an event names, apart from those of its checkpoint. */
 export function blobsNamedBy({ data, type }: Draft): string[] {
-  const named = type === 'files_attached' ? data.files : ('content' in data && data.content) || [];
+  const holder = type === 'history_added' ? data.message : data;
+  const named = type === 'files_attached' ? data.files : ('content' in holder && holder.content) || [];
   return named.flatMap((item) => ('blob_id' in item ? [item.blob_id] : []));
 }

@@ -81,6 +81,11 @@ export class Events {
     return event ? JSON.parse(event.data).checkpoint : null;
   }
 
+  /** Whether the conversation has gone on, or back, since that event. */
+  async hasMovedSince(tenant: string, session: string, seq: number): Promise<boolean> {
+    return ((await this.latest(tenant, session, ['input_received', 'session_rewound'], LAST))?.seq ?? 0) > seq;
+  }
+
   private async latest(
     tenant: string,
     session: string,

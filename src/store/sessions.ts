@@ -2,7 +2,7 @@ import { and, desc, eq, getTableColumns, lt, sql } from 'drizzle-orm';
 import { NO_USAGE, type Page, pageOf, type Usage } from '../protocol/common.js';
 import type { Session, SessionQuery } from '../protocol/sessions.js';
 import { type Db, rowsOf } from './database.js';
-import { actions, deliveries, events, runs, sessions } from './schema.js';
+import { actions, deliveries, events, exchanges, runs, sessions } from './schema.js';
 import { usageOf } from './usage.js';
 
 const status = sql<Session['status']>`coalesce((
@@ -139,6 +139,7 @@ export class Sessions {
     await this.db.delete(events).where(eq(events.session_id, id));
     await this.db.delete(actions).where(eq(actions.session_id, id));
     await this.db.delete(deliveries).where(eq(deliveries.session_id, id));
+    await this.db.delete(exchanges).where(eq(exchanges.session_id, id));
     await this.db.delete(runs).where(eq(runs.session_id, id));
     // Blobs are locked in order, since two sessions that share some may be deleted at once.
     await this.db.execute(sql`

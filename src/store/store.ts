@@ -10,6 +10,7 @@ import { BlobStore, SessionBlobs } from './blobs.js';
 import { type Db, dbOn, inTransaction, openPool } from './database.js';
 import { Delegations } from './delegations.js';
 import { Events } from './events.js';
+import { Exchanges } from './exchanges.js';
 import { GroupCommit } from './group-commit.js';
 import { IdempotencyKeys } from './idempotency.js';
 import { Leases } from './leases.js';
@@ -46,6 +47,7 @@ export abstract class Tables {
   readonly snapshots: Snapshots;
   readonly ledger: Ledger;
   readonly events: Events;
+  readonly exchanges: Exchanges;
   readonly sessionBlobs: SessionBlobs;
   readonly idempotency: IdempotencyKeys;
 
@@ -68,6 +70,7 @@ export abstract class Tables {
     this.snapshots = new Snapshots(db);
     this.ledger = new Ledger(db);
     this.events = new Events(db);
+    this.exchanges = new Exchanges(db);
     this.sessionBlobs = new SessionBlobs(db);
     this.idempotency = new IdempotencyKeys(db);
   }

@@ -1,7 +1,7 @@
 import { type Ending, finishRun } from '../core/ending.js';
 import type { PendingInput, RunState } from '../core/state.js';
 import { placeFiles } from '../core/workspace/inputs.js';
-import { text, textOf } from '../protocol/content.js';
+import { textOf, withText } from '../protocol/content.js';
 import { draft } from '../protocol/events.js';
 import { type Hold, scopeOf } from './hold.js';
 import { consult } from './hooks.js';
@@ -12,18 +12,24 @@ const MAX_CORRECTIONS = 2;
 /** Puts an input into the conversation, and its files into the workspace. A block is acted on by the fold. */
 export async function acceptInput(hold: Hold, run: RunState, input: PendingInput, signal: AbortSignal): Promise<void> {
   const { journal, blobs } = hold;
-  const said = textOf(input.content);
-  const heard = await consult(hold, scopeOf(hold, signal), 'on_input', input.id, { text: said });
-  if (!heard || heard.blocked) return;
-  const content =
-    heard.event.text === said
-      ? undefined
-      : [text(heard.event.text), ...input.content.filter((block) => block.type !== 'text')];
+  // A caller's history is heard too, or a text that was blocked once would come in with the next request.
+  const texts = input.history.flatMap(({ role, seq, content }) => (role === 'user' ? [{ seq, content }] : []));
+  if (input.content.length > 0) texts.push({ seq: 0, content: input.content });
+  const changed: Record<number, string> = {};
+  for (const { seq, content } of texts) {
+    const [subject, said] = [seq ? `${input.id} ${seq}` : input.id, textOf(content)];
+    const heard = await consult(hold, scopeOf(hold, signal), 'on_input', subject, { text: said });
+    if (!heard || heard.blocked) return;
+    if (heard.event.text !== said) changed[seq] = heard.event.text;
+  }
+  const { 0: own, ...history } = changed;
+  const accepted = draft('input_accepted', run.id, {
+    input_id: input.id,
+    content: own === undefined ? undefined : withText(input.content, own),
+    history: Object.keys(history).length > 0 ? history : undefined,
+  });
   const placed = await placeFiles(blobs, journal.state.checkpoint, run.id, [input]);
-  journal.addDecisions(
-    [...placed.events, draft('input_accepted', run.id, { input_id: input.id, content })],
-    placed.blobs,
-  );
+  journal.addDecisions([...placed.events, accepted], placed.blobs);
 }
 
 export async function endRun(hold: Hold, run: RunState, planned: Ending, signal: AbortSignal): Promise<void> {

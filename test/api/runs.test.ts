@@ -213,7 +213,8 @@ describe('while a run is in progress', () => {
     const counts = ['events', 'runs', 'session_blobs', 'usage'].map(
       (table) => `(select count(*)::int from ${table} where session_id = $1) as ${table}`,
     );
-    expect(await w.sql(`select ${counts}`, session.id)).toEqual([{ events: 0, runs: 0, session_blobs: 0, usage: 1 }]);
+    // The ledger has the first message's tokens, and its call's time.
+    expect(await w.sql(`select ${counts}`, session.id)).toEqual([{ events: 0, runs: 0, session_blobs: 0, usage: 2 }]);
   });
 });
 

@@ -4,11 +4,11 @@ import type { Page } from 'playwright-core';
 import { describe, expect, test } from 'vitest';
 import { browserTest } from '../support/browser.js';
 import { Client } from '../support/client.js';
-import { bash, type Call, inOrder, latch, never, refuse, turns } from '../support/model.js';
+import { bash, type Call, inOrder, latch, never, PNG, refuse, thinks, turns } from '../support/model.js';
 import { ADMIN_KEY } from '../support/servers.js';
 import { useWorld } from '../support/world.js';
 import { longSession } from './long-session.js';
-import { button, link, PNG, sees, shows, textsOf, thinks, useConsole, widthOf, write } from './tab.js';
+import { button, link, sees, shows, textsOf, useConsole, widthOf, write } from './tab.js';
 
 const w = useWorld();
 const { open, errors } = useConsole(w);

@@ -1,13 +1,7 @@
-import type { ServerResponse } from 'node:http';
 import type { Browser, BrowserContextOptions, Locator, Page } from 'playwright-core';
 import { afterAll, afterEach, expect } from 'vitest';
 import { launchBrowser } from '../support/browser.js';
-import type { Answer } from '../support/model.js';
-import { FORMATS, frames } from '../support/wire-formats.js';
 import type { World } from '../support/world.js';
-
-/** A picture of one pixel. */
-export const PNG = 'iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==';
 
 /**
  * Opens the console, signed in as the test's tenant. An error in the browser's log fails the test, unless it takes it out.
@@ -64,13 +58,3 @@ export async function write(page: Page, text: string, key = 'Enter') {
   await page.keyboard.press(key);
   await expect.poll(() => page.getByLabel('Message').inputValue()).toBe('');
 }
-
-/** An answer with reasoning before its text. */
-export const thinks = (thought: string, text: string, tokens = { input: 100, output: 5 }): Answer => ({
-  raw(response: ServerResponse) {
-    const format = FORMATS['/v1/chat/completions'];
-    const reasoning = { choices: [{ delta: { reasoning_content: thought } }] };
-    const rest = format ? [...format.text(text, true), ...format.end({ calls: [], length: false, ...tokens })] : [];
-    response.writeHead(200, { 'content-type': 'text/event-stream' }).end(frames([reasoning, ...rest]));
-  },
-});

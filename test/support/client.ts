@@ -49,6 +49,7 @@ export class Client {
 
   get = (path: string) => this.json('GET', path);
   post = (path: string, body?: unknown, headers?: Record<string, string>) => this.json('POST', path, body, headers);
+  patch = (path: string, body: unknown) => this.json('PATCH', path, body);
   bytes = async (path: string) => Buffer.from(await (await this.ok('GET', path)).arrayBuffer());
 
   async all(path: string) {

@@ -63,6 +63,19 @@ export const refuse = (status: number, error: object, headers = {}): Answer => (
     response.writeHead(status, { 'content-type': 'application/json', ...headers }).end(JSON.stringify({ error })),
 });
 
+/** A picture of one pixel. */
+export const PNG = 'iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==';
+
+/** An answer with reasoning before its text. */
+export const thinks = (thought: string, text: string, tokens = { input: 100, output: 5 }): Answer => ({
+  raw(response: ServerResponse) {
+    const format = FORMATS['/v1/chat/completions'];
+    const reasoning = { choices: [{ delta: { reasoning_content: thought } }] };
+    const rest = format ? [...format.text(text, true), ...format.end({ calls: [], length: false, ...tokens })] : [];
+    response.writeHead(200, { 'content-type': 'text/event-stream' }).end(frames([reasoning, ...rest]));
+  },
+});
+
 export function latch() {
   let open = () => {};
   const opened = new Promise<void>((resolve) => {

@@ -38,7 +38,8 @@ export class Narrator {
     if (note) screen.print(screen.paint('dim', harmless(note)));
     switch (event.type) {
       case 'input_received':
-        if (this.options.inputs) screen.print(`\n${screen.paint('bold', `> ${harmless(textIn(event.data.content))}`)}`);
+        if (this.options.inputs && event.data.content.length > 0)
+          screen.print(`\n${screen.paint('bold', `> ${harmless(textIn(event.data.content))}`)}`);
         break;
       case 'agent_start':
         [this.run, this.lastText] = [event.run_id ?? undefined, ''];

@@ -19,7 +19,10 @@ export async function placeFiles(
   runId: string,
   inputs: PendingInput[],
 ): Promise<Batch> {
-  const files = inputs.flatMap((input) => input.content).filter((block) => block.type === 'file');
+  const files = inputs
+    .flatMap((input) => [...input.history, input])
+    .flatMap((each) => ('role' in each && each.role !== 'user' ? [] : each.content))
+    .filter((block) => block.type === 'file');
   if (files.length === 0) return { events: [], blobs: [] };
   const events: Draft[] = [];
   const warn = (error: unknown): undefined => {

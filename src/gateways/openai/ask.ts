@@ -1,0 +1,116 @@
+import type { FastifyReply } from 'fastify';
+import { idempotencyOf } from '../../api/body.js';
+import { sha256 } from '../../lib/crypto.js';
+import { canonicalJson, type JsonObject } from '../../lib/json.js';
+import type { Previous } from '../../platform/exchanges/exchanges.js';
+import type { Said } from '../../platform/exchanges/history.js';
+import type { Platform } from '../../platform/platform.js';
+import type { ModelSettings } from '../../protocol/agents.js';
+import { ApiError, parseRequest } from '../../protocol/errors.js';
+import { Terms } from '../../protocol/exchanges.js';
+import { refuse } from './errors.js';
+import type { FunctionTool } from './fields.js';
+import { agentNamed } from './models.js';
+import { begin } from './read.js';
+import type { Reading } from './reading.js';
+import { recognise } from './recognise.js';
+
+/** A request of either kind. */
+export interface Ask {
+  model: string;
+  messages: (Said | { role: 'system'; text: string })[];
+  /** The exchange that the caller says it follows. Without one, `messages` is the whole history. */
+  previous?: Reading;
+  tools?: FunctionTool[];
+  schema?: JsonObject;
+  settings: ModelSettings;
+  user?: string;
+  metadata?: JsonObject;
+  echo: JsonObject;
+  /** What the protocol calls these. */
+  params: { messages: string; schema: string };
+}
+
+export async function ask(platform: Platform, { request }: FastifyReply, asked: Ask): Promise<Reading> {
+  const { caller } = request;
+  const { user, metadata, params } = asked;
+  const agent = await agentNamed(platform.agents, caller.tenant, asked.model);
+  if (agent.kind === 'flow' && (asked.tools?.length || asked.schema))
+    refuse(asked.schema ? params.schema : 'tools', `"${agent.name}" is a flow, which takes none`);
+  const whole = joined(asked.messages.filter((message) => message.role !== 'system'));
+  if ((whole.at(-1)?.role ?? 'assistant') === 'assistant')
+    refuse(params.messages, "must end with a user's message or a tool's result");
+
+  const digestOf = (said: Said[]): string => sha256(canonicalJson([agent.id, user ?? null, said]));
+  const { reading, said } = asked.previous
+    ? { reading: asked.previous, said: whole }
+    : await recognise(platform, caller.tenant, whole, digestOf);
+  const previous = reading && previousOf(reading);
+  const unanswered = previous?.calls.find((id) => !said.some((each) => each.role === 'tool' && each.call === id));
+  if (unanswered) refuse(params.messages, `there is no result for the call ${unanswered}`);
+
+  const opening = {
+    ...{ agent, user, metadata, said, previous },
+    terms: termsOf(asked, agent.output_schema ?? undefined),
+    echo: { ...asked.echo, model: asked.model, is_answer: Boolean(previous?.calls.length) },
+    digest: asked.previous ? undefined : digestOf(whole),
+  };
+  const place = await platform.exchanges.open(caller, opening, idempotencyOf(request)).catch((error: unknown) => {
+    throw error instanceof ApiError ? renamed(error, params.schema) : error;
+  });
+  const begun = await begin(platform, caller.tenant, place);
+  if (!begun) throw new ApiError('not_found', 'The session of this request has been deleted.');
+  return begun;
+}
+
+/** As at OpenAI, a caller that hangs up on an answer in the foreground stops it. A server that closes does not. */
+export function cancelIfLeft({ runs }: Platform, { raw, request, log }: FastifyReply, reading: Reading): void {
+  const cancel = (): void => {
+    if (raw.writableEnded || reading.outcome) return;
+    runs
+      .cancel(request.caller, reading.place.session, reading.run)
+      .catch((error: unknown) => log.warn({ err: error }, 'a run was not cancelled when its caller left'));
+  };
+  if (raw.destroyed) cancel();
+  else raw.once('close', cancel);
+}
+
+function previousOf({ place, run, outcome }: Reading): Previous {
+  if (!outcome) refuse('previous_response_id', 'that response is still in progress');
+  return { ...place, run, end: outcome.seq, calls: outcome.calls.map(({ call_id }) => call_id) };
+}
+
+function termsOf({ messages, tools = [], schema, settings }: Ask, ownSchema?: JsonObject): Terms {
+  const client_tools = tools.map(({ name, description, parameters }) => ({
+    name,
+    description: description ?? undefined,
+    parameters: parameters ?? undefined,
+  }));
+  return parseRequest(Terms, {
+    instructions: messages.flatMap((each) => (each.role === 'system' ? each.text : [])).join('\n\n') || undefined,
+    settings: JSON.parse(JSON.stringify(settings)),
+    client_tools: client_tools.length > 0 ? client_tools : undefined,
+    output_schema: schema ?? ownSchema,
+  });
+}
+
+/** The assistant's neighbouring items are one message. */
+function joined(said: Said[]): Said[] {
+  const messages: Said[] = [];
+  for (const message of said) {
+    const last = messages.at(-1);
+    if (last?.role !== 'assistant' || message.role !== 'assistant') messages.push(message);
+    else {
+      const text = [last.text, message.text].filter(Boolean).join('\n\n');
+      messages[messages.length - 1] = { ...last, text, calls: [...last.calls, ...message.calls] };
+    }
+  }
+  return messages;
+}
+
+/** A fault in the caller's tools or schema, by the name that the caller gave them. */
+function renamed(error: ApiError, schema: string): ApiError {
+  const { code, message, param } = error;
+  const theirs = param?.replace(/^client_tools/, 'tools').replace(/^output_schema/, schema);
+  return param && theirs && theirs !== param ? new ApiError(code, message.replace(param, theirs), theirs) : error;
+}

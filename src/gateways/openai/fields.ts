@@ -1,0 +1,87 @@
+// What the two kinds of request have in common.
+import { z } from 'zod';
+import { isObject } from '../../lib/json.js';
+import type { Part } from '../../platform/exchanges/history.js';
+import { ModelSettings } from '../../protocol/agents.js';
+import { JsonObject } from '../../protocol/common.js';
+import { ClientTool, Url } from '../../protocol/connections.js';
+import { FilePath } from '../../protocol/files.js';
+import { Metadata, UserName } from '../../protocol/sessions.js';
+
+export const MAX_MESSAGES = 5000;
+export const Ignored = z.unknown().optional();
+export const Unsupported = z.never('is not supported').optional();
+
+/** A parameter that is taken only at the value at which it does nothing. */
+export function only(...idle: unknown[]): z.ZodOptional<z.ZodUnknown> {
+  const words = idle.map((value) => JSON.stringify(value));
+  const isIdle = (value: unknown): boolean => words.includes(JSON.stringify(value));
+  return z
+    .unknown()
+    .refine(isIdle, `is supported only as ${words.join(' or ')}`)
+    .optional();
+}
+
+/** Clients write null for what they leave out. A field that is not known may matter, and so is refused. */
+export function fields<T extends z.ZodRawShape>(shape: T): z.ZodPreprocess<z.ZodObject<T, z.core.$strict>> {
+  const given = (value: unknown): unknown =>
+    isObject(value) ? Object.fromEntries(Object.entries(value).filter(([, field]) => field !== null)) : value;
+  return z.preprocess(given, z.strictObject(shape));
+}
+
+export const COMMON = {
+  model: z.string().max(300),
+  stream: z.boolean().optional(),
+  temperature: ModelSettings.shape.temperature,
+  metadata: Metadata.optional(),
+  user: UserName.optional(),
+  safety_identifier: UserName.optional(),
+  parallel_tool_calls: z.boolean().optional(),
+  tool_choice: z.enum(['auto', 'none'], 'is supported only as "auto" or "none"').optional(),
+  top_p: only(1),
+  top_logprobs: only(0),
+  moderation: Unsupported,
+  store: Ignored,
+  service_tier: Ignored,
+  prompt_cache_key: Ignored,
+  prompt_cache_options: Ignored,
+  prompt_cache_retention: Ignored,
+};
+
+export const IsFunction = z.literal('function', "only function tools are supported: others are the agent's own");
+
+export const FunctionTool = z.object({
+  name: ClientTool.shape.name,
+  description: ClientTool.shape.description.nullable(),
+  parameters: JsonObject.nullish(),
+});
+export type FunctionTool = z.infer<typeof FunctionTool>;
+
+const DATA_URL = /^data:[^,]*;base64,/i;
+
+export const Image = z.string().transform((url, context): Part => {
+  // Its type is taken from its bytes.
+  if (DATA_URL.test(url)) return { type: 'image', media_type: 'image/png', data: url.replace(DATA_URL, '') };
+  if (!Url.safeParse(url).success) context.addIssue('must be a base64 data URL, or an https URL');
+  return { type: 'image_url', url };
+});
+
+export const FILE = {
+  file_id: Unsupported.nullable(),
+  file_url: Unsupported.nullable(),
+  filename: FilePath,
+  file_data: z.string(),
+};
+
+export function fileOf({ filename, file_data }: { filename: string; file_data: string }): Part {
+  return { type: 'file', path: filename, data: file_data.replace(DATA_URL, '') };
+}
+
+/** Content is a string, or a list of parts. */
+export function contentOf<T extends z.ZodType<Part>>(part: T): z.ZodType<Part[]> {
+  return z.union([z.string().transform((text): Part[] => [{ type: 'text', text }]), z.array(part).max(100)]);
+}
+
+export function textIn(parts: Part[]): string {
+  return parts.flatMap((part) => (part.type === 'text' ? part.text : [])).join('\n');
+}

@@ -1,0 +1,79 @@
+import { decide } from '../../core/decide.js';
+import type { Platform } from '../../platform/platform.js';
+import type { PendingAction } from '../../protocol/actions.js';
+import { ApiError } from '../../protocol/errors.js';
+import type { Event } from '../../protocol/events.js';
+import type { ExchangePlace } from '../../store/exchanges.js';
+import { eventOf } from '../../store/stored-event.js';
+import { type Change, Reading } from './reading.js';
+
+/** The events after which a run may have nothing left to do but wait. */
+const LULLS = new Set(['input_received', 'action_required', 'tool_execution_end', 'subagent_start', 'node_end']);
+
+/** Undefined unless an exchange begins there. */
+export async function begin({ streams }: Platform, tenant: string, place: ExchangePlace): Promise<Reading | undefined> {
+  try {
+    const [stored] = (await streams.page(tenant, place.session, { after: place.seq - 1, deltas: false }, 1)).events;
+    const event = stored?.seq === place.seq ? eventOf(stored) : undefined;
+    return event?.type === 'input_received' && event.data.exchange ? new Reading(place, event) : undefined;
+  } catch (error) {
+    if (error instanceof ApiError) return undefined;
+    throw error;
+  }
+}
+
+/** Feeds a new reading the events that there are and, with a signal, those to come, until it is over. Null ends each batch. */
+export async function* read(
+  platform: Platform,
+  tenant: string,
+  reading: Reading,
+  signal?: AbortSignal,
+): AsyncGenerator<Change | null> {
+  const { session, seq } = reading.place;
+  const range = { after: seq - 1, deltas: true, run: reading.run };
+  const batches = signal
+    ? (await platform.streams.open(tenant, session, range))?.(signal)
+    : platform.streams.stored(tenant, session, range);
+  // An input that only brings results may leave other calls open.
+  let isAsking = reading.exchange.echo.is_answer === true;
+  for await (const batch of batches ?? []) {
+    for (const event of batch.map(eventOf)) {
+      yield* reading.take(event);
+      isAsking ||= event.type === 'action_required' && event.data.kind === 'client_tool';
+      if (isAsking && LULLS.has(event.type)) {
+        const { calls, isResting } = await askedAt(platform, tenant, session, event);
+        isAsking = calls.length > 0;
+        if (isAsking && isResting) yield reading.waitFor(calls, event);
+      }
+      if (reading.outcome) return yield null;
+    }
+    yield null;
+  }
+}
+
+export async function readWhole(
+  platform: Platform,
+  tenant: string,
+  reading: Reading,
+  signal?: AbortSignal,
+): Promise<Reading> {
+  for await (const _ of read(platform, tenant, reading, signal));
+  return reading;
+}
+
+/** The caller's calls that are open after an event, and whether the run can do nothing more without an answer. */
+async function askedAt(
+  { sessions }: Platform,
+  tenant: string,
+  session: string,
+  { seq, at }: Event,
+): Promise<{ calls: PendingAction[]; isResting: boolean }> {
+  const state = await sessions.stateAt(tenant, session, seq);
+  const { turn, relayed = [] } = state.active ?? {};
+  const open = [...(turn?.calls.flatMap(({ action }) => action ?? []) ?? []), ...relayed];
+  const { type } = decide(state, Date.parse(at));
+  return {
+    calls: open.filter(({ kind }) => kind === 'client_tool'),
+    isResting: type === 'rest' || type === 'follow_flow',
+  };
+}

@@ -1,0 +1,88 @@
+import type { FastifyReply } from 'fastify';
+import { z } from 'zod';
+import { ById, type Routes } from '../../../api/types.js';
+import { digits, Flag } from '../../../protocol/common.js';
+import { ApiError } from '../../../protocol/errors.js';
+import { type Ask, ask, cancelIfLeft } from '../ask.js';
+import { idOf, placeOf } from '../ids.js';
+import { begin, read, readWhole } from '../read.js';
+import type { Reading } from '../reading.js';
+import { askOf, CreateResponse, type Item } from './request.js';
+import { callItemOf, itemIdOf, responseOf } from './response.js';
+import { framesOf } from './stream.js';
+
+const CANCEL_PATIENCE_MS = 5000;
+const Retrieval = z.object({ stream: Flag.optional(), starting_after: digits(0, 2_147_483_647).optional() });
+
+export const responseRoutes: Routes = (app, platform, live) => {
+  async function find(tenant: string, id: string, param: string | null = null): Promise<Reading> {
+    const place = placeOf(id);
+    const reading = place && id === idOf('resp', place) && (await begin(platform, tenant, place));
+    if (!reading) throw new ApiError('not_found', `There is no response ${JSON.stringify(id)}.`, param);
+    return reading;
+  }
+
+  /** Puts in the items of earlier responses that the input names by their ids. */
+  async function resolved(tenant: string, items: Item[]): Promise<Ask['messages']> {
+    const messages: Ask['messages'] = [];
+    let reading: Reading | undefined;
+    for (const item of items) {
+      if (item.role !== 'reference') messages.push(item);
+      else if (!item.id.startsWith('rs_')) {
+        const place = placeOf(item.id);
+        if (place?.session !== reading?.place.session || place?.seq !== reading?.place.seq) {
+          reading = place && (await begin(platform, tenant, place));
+          if (reading) await readWhole(platform, tenant, reading);
+        }
+        messages.push(referred(reading, item.id));
+      }
+    }
+    return messages;
+  }
+
+  const stream = (reply: FastifyReply, reading: Reading, after?: number): Promise<void> =>
+    live.write(reply, (signal) =>
+      framesOf(reading, read(platform, reply.request.caller.tenant, reading, signal), after),
+    );
+
+  app.post('/responses', { sse: 'manual', schema: { body: CreateResponse } }, async ({ caller, body }, reply) => {
+    const { tenant } = caller;
+    const { previous_response_id: before, background } = body;
+    if (body.stream || !background) live.admit(caller);
+    const previous = before
+      ? await readWhole(platform, tenant, await find(tenant, before, 'previous_response_id'))
+      : undefined;
+    const reading = await ask(platform, reply, { ...askOf(body, await resolved(tenant, body.input)), previous });
+    if (!background) cancelIfLeft(platform, reply, reading);
+    if (body.stream) return stream(reply, reading);
+    return responseOf(await readWhole(platform, tenant, reading, background ? undefined : live.signalFor(reply)));
+  });
+
+  app.get(
+    '/responses/:id',
+    { sse: 'manual', schema: { params: ById, querystring: Retrieval } },
+    async ({ caller, params, query }, reply) => {
+      const reading = await find(caller.tenant, params.id);
+      if (!query.stream) return responseOf(await readWhole(platform, caller.tenant, reading));
+      live.admit(caller);
+      return stream(reply, reading, query.starting_after);
+    },
+  );
+
+  app.post('/responses/:id/cancel', { schema: { params: ById } }, async ({ caller, params }) => {
+    const look = async (signal?: AbortSignal): Promise<Reading> =>
+      readWhole(platform, caller.tenant, await find(caller.tenant, params.id), signal);
+    const reading = await look();
+    if (reading.outcome) return responseOf(reading);
+    await platform.runs.cancel(caller, reading.place.session, reading.run);
+    return responseOf(await look(AbortSignal.timeout(CANCEL_PATIENCE_MS)));
+  });
+};
+
+function referred(reading: Reading | undefined, id: string): Ask['messages'][number] {
+  const passage = reading?.passages.find((each) => itemIdOf(reading, each) === id);
+  if (passage) return { role: 'assistant', text: passage.isDiscarded ? '' : passage.text, calls: [] };
+  const call = reading?.outcome?.calls.map((each) => callItemOf(reading, each)).find((each) => each.id === id);
+  if (!call) throw new ApiError('not_found', `There is no item ${JSON.stringify(id)}.`, 'input');
+  return { role: 'assistant', text: '', calls: [{ id: call.call_id, name: call.name, arguments: call.arguments }] };
+}
