@@ -1,9 +1,11 @@
+import type { Mask } from '../lib/mask.js';
 import type { Action, Answer, Resolution } from '../protocol/actions.js';
 import type { Page, PageQuery } from '../protocol/common.js';
 import { ApiError, notFound } from '../protocol/errors.js';
 import { draft } from '../protocol/events.js';
 import type { Tables } from '../store/store.js';
 import type { Caller } from './caller.js';
+import { createOnce, type Idempotency } from './idempotency.js';
 import type { PlatformParts } from './parts.js';
 import type { Secrets } from './secrets.js';
 import { lock, type Sessions } from './sessions.js';
@@ -20,40 +22,48 @@ export class Actions {
     return this.parts.store.actions.inbox(tenant, query);
   }
 
-  async answer(caller: Caller, session: string, call_id: string, answer: Answer): Promise<Resolution> {
-    const { tenant } = caller;
-    const resolution = await this.resolutionOf(caller, session, call_id, answer);
-    const parent = (await this.parts.store.delegations.of(tenant, session))?.parent_id;
-    if (parent) throw new ApiError('conflict', `A subagent's actions are answered on its parent, ${parent}.`);
+  /** Answers take turns at the session's lock, so only the first finds the action open. */
+  async answer({ tenant, actor }: Caller, session: string, call_id: string, answer: Answer): Promise<Resolution> {
+    const resolution = resolutionOf(call_id, answer, actor, await this.prepare(tenant, session));
     for (const each of await this.parts.store.transaction((tx) => resolve(tx, tenant, session, resolution)))
       this.parts.wake(each);
     return resolution;
   }
 
-  async resolutionOf(
+  /** Gives all the answers or none. A repeat does nothing, and so cannot answer an action that has opened since. */
+  async answerOnce(
     { tenant, actor }: Caller,
     session: string,
-    call_id: string,
-    { output, ...answer }: Answer,
-  ): Promise<Resolution> {
+    once: Idempotency,
+    answersTo: (open: Action[]) => Map<string, Answer>,
+  ): Promise<void> {
+    const mask = await this.prepare(tenant, session);
+    const woken: string[] = [];
+    await createOnce(this.parts.store, tenant, once, async (tx) => {
+      await lock(tx, tenant, session);
+      for (const [call_id, answer] of answersTo(await tx.actions.openIn(tenant, session)))
+        woken.push(...(await resolve(tx, tenant, session, resolutionOf(call_id, answer, actor, mask))));
+      return session;
+    });
+    for (const each of new Set(woken)) this.parts.wake(each);
+  }
+
+  /** Checks that the session takes answers, and returns the mask for them. */
+  async prepare(tenant: string, session: string): Promise<Mask> {
     const { mask } = await this.secrets.forSession(tenant, await this.sessions.get(tenant, session));
-    return answer.decision
-      ? { ...answer, call_id, actor, kind: 'approval', decision: answer.decision }
-      : {
-          ...answer,
-          call_id,
-          actor,
-          kind: 'client_tool',
-          decision: 'output',
-          output: mask.text(typeof output === 'string' ? output : JSON.stringify(output)),
-        };
+    const parent = (await this.parts.store.delegations.of(tenant, session))?.parent_id;
+    if (parent) throw new ApiError('conflict', `A subagent's actions are answered on its parent, ${parent}.`);
+    return mask;
   }
 }
 
-/**
- * Closes the action in that session, and on down to the subagent that asked. Returns those sessions.
- * Answers take turns at the session's lock, so only the first finds the action open.
- */
+export function resolutionOf(call_id: string, { output, ...answer }: Answer, actor: string, mask: Mask): Resolution {
+  if (answer.decision) return { ...answer, call_id, actor, kind: 'approval', decision: answer.decision };
+  const masked = mask.text(typeof output === 'string' ? output : JSON.stringify(output));
+  return { ...answer, call_id, actor, kind: 'client_tool', decision: 'output', output: masked };
+}
+
+/** Closes the action in that session, and on down to the subagent that asked. Returns those sessions. */
 export async function resolve(tx: Tables, tenant: string, session: string, resolution: Resolution): Promise<string[]> {
   await lock(tx, tenant, session);
   const asked = await tx.actions.ofCall(tenant, session, resolution.call_id);

@@ -77,6 +77,11 @@ export class Streams {
     return look();
   }
 
+  /** The seq of a run's `agent_end`, once it has one. */
+  async endOf(tenant: string, session: string, run: string): Promise<number | undefined> {
+    return (await this.parts.store.runs.place(tenant, session, run))?.end_seq ?? undefined;
+  }
+
   private async locate(
     tenant: string,
     session: string,

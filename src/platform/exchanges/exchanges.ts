@@ -10,7 +10,7 @@ import { draft } from '../../protocol/events.js';
 import type { Exchange, PastMessage } from '../../protocol/exchanges.js';
 import type { ExchangePlace } from '../../store/exchanges.js';
 import type { Tables } from '../../store/store.js';
-import { type Actions, resolve } from '../actions.js';
+import { type Actions, resolutionOf, resolve } from '../actions.js';
 import type { Agents } from '../agents.js';
 import type { Caller } from '../caller.js';
 import type { Forks } from '../forks.js';
@@ -114,10 +114,9 @@ export class Exchanges {
     const { actions, quotas } = this.peers;
     const refusal = calls.length === 0 ? await quotas.refusalOfRun(caller, session) : undefined;
     const results = all.flatMap((each) => (each.role === 'tool' && calls.includes(each.call_id) ? each : []));
-    const answers = await Promise.all(
-      results.map(({ call_id, content }) =>
-        actions.resolutionOf(caller, session, call_id, { output: textOf(content) }),
-      ),
+    const mask = await actions.prepare(caller.tenant, session);
+    const answers = results.map(({ call_id, content }) =>
+      resolutionOf(call_id, { output: textOf(content) }, caller.actor, mask),
     );
     const messages = all.filter((message) => !results.some((result) => result === message));
     return async (tx) => {
