@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { idOf, Usage } from './common.js';
+import { Count, idOf, Usage } from './common.js';
 import { HostPattern, Permissions, PluginConfig } from './connections.js';
 import { CallId } from './content.js';
 import { Checkpoint } from './files.js';
@@ -47,3 +47,10 @@ export const SubagentEnd = Subagent.extend({
   checkpoint: Checkpoint.optional().describe('Its files, which are merged next'),
 });
 export type SubagentEnd = z.infer<typeof SubagentEnd>;
+
+/** In the metadata of an A2A message, and of the session that it begins: how many agents have handed the work on. */
+export const HOPS = 'reprise_hops';
+
+export function hopsIn(metadata: Record<string, unknown> | undefined): number {
+  return Count.safeParse(metadata?.[HOPS]).data ?? 0;
+}

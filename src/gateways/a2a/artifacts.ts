@@ -1,0 +1,47 @@
+import { isUtf8 } from 'node:buffer';
+import { Readable } from 'node:stream';
+import { buffer } from 'node:stream/consumers';
+import type { Artifact, Part } from '@a2a-js/sdk';
+import { imageTypeOf } from '../../lib/images.js';
+import { MIB } from '../../protocol/limits.js';
+import type { Run } from '../../protocol/runs.js';
+import { type Call, unlessMissing } from './call.js';
+import { dataPart, partOf, textPart } from './parts.js';
+
+const MAX_FILES = 50;
+/** For all of a task's files. As base64, it stays under the 4 MiB that the official client takes in one event. */
+const INLINE_BYTES = 2 * MIB;
+
+export function answerOf(text: string): Artifact {
+  return artifactOf('answer', 'answer', textPart(text));
+}
+
+/** What an ended run made besides its text: its structured output, and the files as it left them. */
+export async function productsOf({ platform, caller, origin }: Call, run: Run): Promise<Artifact[]> {
+  const artifacts = run.output === null ? [] : [artifactOf('output', 'output', dataPart(run.output))];
+  const changed = run.files.filter(({ change }) => change !== 'deleted').slice(0, MAX_FILES);
+  if (changed.length === 0) return artifacts;
+  const at = await platform.streams.endOf(caller.tenant, run.session_id, run.id);
+  let room = INLINE_BYTES;
+  for (const { path } of changed) {
+    // A name that is not UTF-8 cannot be asked for.
+    const file = await platform.files.read(caller.tenant, run.session_id, path, at).catch(unlessMissing);
+    if (!file) continue;
+    const url = `${origin}/v1/sessions/${run.session_id}/files/${path.split('/').map(encodeURIComponent).join('/')}?at=${at}`;
+    const bytes = file.size <= room ? await buffer(Readable.from(file.content)) : undefined;
+    room -= bytes?.length ?? 0;
+    const part = bytes
+      ? partOf({ $case: 'raw', value: bytes }, mediaTypeOf(bytes), path)
+      : partOf({ $case: 'url', value: url }, '', path);
+    artifacts.push(artifactOf(`file:${path}`, path, part));
+  }
+  return artifacts;
+}
+
+function artifactOf(artifactId: string, name: string, part: Part): Artifact {
+  return { artifactId, name, description: '', parts: [part], metadata: undefined, extensions: [] };
+}
+
+function mediaTypeOf(bytes: Buffer): string {
+  return imageTypeOf(bytes) ?? (isUtf8(bytes) && !bytes.includes(0) ? 'text/plain' : 'application/octet-stream');
+}

@@ -1,0 +1,53 @@
+import { RequestMalformedError, TaskNotFoundError } from '@a2a-js/sdk/errors';
+import { clip } from '../../lib/text.js';
+import type { Caller } from '../../platform/caller.js';
+import type { Platform } from '../../platform/platform.js';
+import type { Agent } from '../../protocol/agents.js';
+import { idOf } from '../../protocol/common.js';
+import { ApiError } from '../../protocol/errors.js';
+import type { Run } from '../../protocol/runs.js';
+import type { Session } from '../../protocol/sessions.js';
+
+const [SessionId, RunId] = [idOf('ses'), idOf('run')];
+
+/** One request to one agent. */
+export interface Call {
+  platform: Platform;
+  caller: Caller;
+  agent: Agent;
+  origin: string;
+  /** For a request that will stay open, before it changes anything. */
+  admit(): void;
+  /** Aborts when the client leaves. Ask for it once. */
+  signal(): AbortSignal;
+}
+
+/** Requests name a task without its context, so its id holds both. */
+export function taskIdOf({ session_id, id }: Run): string {
+  return `${session_id}.${id}`;
+}
+
+/** Another agent's session is as unknown as another tenant's. */
+export async function findSession({ platform, caller, agent }: Call, id: string): Promise<Session | undefined> {
+  if (!SessionId.safeParse(id).success) return undefined;
+  const session = await platform.sessions.get(caller.tenant, id).catch(unlessMissing);
+  return session?.agent.id === agent.id ? session : undefined;
+}
+
+export async function runOf(call: Call, taskId: string): Promise<Run> {
+  // The SDK's 0.3 transport passes on whatever it was sent.
+  if (typeof taskId !== 'string') throw new RequestMalformedError('id: must be a string.');
+  const [session = '', id = '', extra] = taskId.split('.', 3);
+  const run =
+    extra === undefined &&
+    RunId.safeParse(id).success &&
+    (await findSession(call, session)) &&
+    (await call.platform.runs.get(call.caller.tenant, session, id).catch(unlessMissing));
+  if (!run) throw new TaskNotFoundError(`There is no task ${JSON.stringify(clip(taskId, 100))}.`);
+  return run;
+}
+
+export function unlessMissing(error: unknown): undefined {
+  if (error instanceof ApiError && error.code === 'not_found') return undefined;
+  throw error;
+}

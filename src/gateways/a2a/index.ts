@@ -1,0 +1,35 @@
+import type { FastifyReply, FastifyRequest } from 'fastify';
+import type { Gateway } from '../../api/types.js';
+import { ApiError } from '../../protocol/errors.js';
+import { cardOf } from './card.js';
+import { errorShape } from './errors.js';
+import { originOf } from './origin.js';
+
+const CARD = '.well-known/agent-card.json';
+
+/** A2A 1.0 and 0.3 over JSON-RPC. A context is a session, and a task is a run. */
+export const a2a: Gateway = {
+  prefix: '/a2a',
+  errorShape,
+  routes(app, platform, live) {
+    const agentOf = ({ caller, params }: FastifyRequest): ReturnType<typeof platform.agents.get> =>
+      platform.agents.get(caller.tenant, (params as { agent: string }).agent);
+
+    app.get(`/:agent/${CARD}`, async (request, reply) => {
+      // One URL is another agent for each tenant.
+      reply.header('cache-control', 'no-store');
+      return cardOf(await agentOf(request), originOf(request), request.headers['a2a-version']);
+    });
+
+    // Clients resolve the card's path against their URL, which drops the agent's name unless a slash follows it.
+    app.get(`/${CARD}`, () => {
+      throw new ApiError('not_found', 'Each agent has its own card. End the URL with a slash: /a2a/AGENT/.');
+    });
+
+    const rpc = async (request: FastifyRequest, reply: FastifyReply): Promise<void> => {
+      const [agent, { serve }] = await Promise.all([agentOf(request), import('./rpc.js')]);
+      await serve(reply, agent, platform, live);
+    };
+    for (const path of ['/:agent', '/:agent/']) app.post(path, { sse: 'manual' }, rpc);
+  },
+};
