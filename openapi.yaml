@@ -733,8 +733,41 @@ components:
           maxItems: 64
           type: array
           items:
-            type: string
-            pattern: ^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$
+            anyOf:
+              - type: string
+                pattern: ^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$
+              - type: object
+                properties:
+                  name:
+                    type: string
+                    pattern: ^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$
+                  description:
+                    description: What the model is told of it
+                    type: string
+                    maxLength: 4000
+                  url:
+                    type: string
+                    maxLength: 4096
+                    format: uri
+                    description: Of an A2A agent, or of its card
+                  headers:
+                    description: Sent only to the URL's own origin
+                    type: object
+                    propertyNames:
+                      type: string
+                      pattern: ^[\w-]{1,128}$
+                    additionalProperties:
+                      type: string
+                      maxLength: 32768
+                  timeout_s:
+                    description: For one task. Default 600
+                    type: number
+                    exclusiveMinimum: 0
+                    maximum: 3600
+                required:
+                  - name
+                  - url
+                additionalProperties: false
         compaction:
           type: object
           properties:
@@ -1813,8 +1846,41 @@ components:
                           maxItems: 64
                           type: array
                           items:
-                            type: string
-                            pattern: ^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$
+                            anyOf:
+                              - type: string
+                                pattern: ^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$
+                              - type: object
+                                properties:
+                                  name:
+                                    type: string
+                                    pattern: ^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$
+                                  description:
+                                    description: What the model is told of it
+                                    type: string
+                                    maxLength: 4000
+                                  url:
+                                    type: string
+                                    maxLength: 4096
+                                    format: uri
+                                    description: Of an A2A agent, or of its card
+                                  headers:
+                                    description: Sent only to the URL's own origin
+                                    type: object
+                                    propertyNames:
+                                      type: string
+                                      pattern: ^[\w-]{1,128}$
+                                    additionalProperties:
+                                      type: string
+                                      maxLength: 32768
+                                  timeout_s:
+                                    description: For one task. Default 600
+                                    type: number
+                                    exclusiveMinimum: 0
+                                    maximum: 3600
+                                required:
+                                  - name
+                                  - url
+                                additionalProperties: false
                         compaction:
                           type: object
                           properties:
@@ -2353,8 +2419,41 @@ components:
                           maxItems: 64
                           type: array
                           items:
-                            type: string
-                            pattern: ^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$
+                            anyOf:
+                              - type: string
+                                pattern: ^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$
+                              - type: object
+                                properties:
+                                  name:
+                                    type: string
+                                    pattern: ^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$
+                                  description:
+                                    description: What the model is told of it
+                                    type: string
+                                    maxLength: 4000
+                                  url:
+                                    type: string
+                                    maxLength: 4096
+                                    format: uri
+                                    description: Of an A2A agent, or of its card
+                                  headers:
+                                    description: Sent only to the URL's own origin
+                                    type: object
+                                    propertyNames:
+                                      type: string
+                                      pattern: ^[\w-]{1,128}$
+                                    additionalProperties:
+                                      type: string
+                                      maxLength: 32768
+                                  timeout_s:
+                                    description: For one task. Default 600
+                                    type: number
+                                    exclusiveMinimum: 0
+                                    maximum: 3600
+                                required:
+                                  - name
+                                  - url
+                                additionalProperties: false
                         compaction:
                           type: object
                           properties:
@@ -5296,8 +5395,41 @@ components:
                           maxItems: 64
                           type: array
                           items:
-                            type: string
-                            pattern: ^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$
+                            anyOf:
+                              - type: string
+                                pattern: ^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$
+                              - type: object
+                                properties:
+                                  name:
+                                    type: string
+                                    pattern: ^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$
+                                  description:
+                                    description: What the model is told of it
+                                    type: string
+                                    maxLength: 4000
+                                  url:
+                                    type: string
+                                    maxLength: 4096
+                                    format: uri
+                                    description: Of an A2A agent, or of its card
+                                  headers:
+                                    description: Sent only to the URL's own origin
+                                    type: object
+                                    propertyNames:
+                                      type: string
+                                      pattern: ^[\w-]{1,128}$
+                                    additionalProperties:
+                                      type: string
+                                      maxLength: 32768
+                                  timeout_s:
+                                    description: For one task. Default 600
+                                    type: number
+                                    exclusiveMinimum: 0
+                                    maximum: 3600
+                                required:
+                                  - name
+                                  - url
+                                additionalProperties: false
                         compaction:
                           type: object
                           properties:
@@ -7522,8 +7654,41 @@ paths:
                   maxItems: 64
                   type: array
                   items:
-                    type: string
-                    pattern: ^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$
+                    anyOf:
+                      - type: string
+                        pattern: ^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$
+                      - type: object
+                        properties:
+                          name:
+                            type: string
+                            pattern: ^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$
+                          description:
+                            description: What the model is told of it
+                            type: string
+                            maxLength: 4000
+                          url:
+                            type: string
+                            maxLength: 4096
+                            format: uri
+                            description: Of an A2A agent, or of its card
+                          headers:
+                            description: Sent only to the URL's own origin
+                            type: object
+                            propertyNames:
+                              type: string
+                              pattern: ^[\w-]{1,128}$
+                            additionalProperties:
+                              type: string
+                              maxLength: 32768
+                          timeout_s:
+                            description: For one task. Default 600
+                            type: number
+                            exclusiveMinimum: 0
+                            maximum: 3600
+                        required:
+                          - name
+                          - url
+                        additionalProperties: false
                 compaction:
                   type: object
                   properties:
@@ -8098,8 +8263,41 @@ paths:
                   maxItems: 64
                   type: array
                   items:
-                    type: string
-                    pattern: ^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$
+                    anyOf:
+                      - type: string
+                        pattern: ^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$
+                      - type: object
+                        properties:
+                          name:
+                            type: string
+                            pattern: ^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$
+                          description:
+                            description: What the model is told of it
+                            type: string
+                            maxLength: 4000
+                          url:
+                            type: string
+                            maxLength: 4096
+                            format: uri
+                            description: Of an A2A agent, or of its card
+                          headers:
+                            description: Sent only to the URL's own origin
+                            type: object
+                            propertyNames:
+                              type: string
+                              pattern: ^[\w-]{1,128}$
+                            additionalProperties:
+                              type: string
+                              maxLength: 32768
+                          timeout_s:
+                            description: For one task. Default 600
+                            type: number
+                            exclusiveMinimum: 0
+                            maximum: 3600
+                        required:
+                          - name
+                          - url
+                        additionalProperties: false
                 compaction:
                   type: object
                   properties:
@@ -8718,8 +8916,41 @@ paths:
                           maxItems: 64
                           type: array
                           items:
-                            type: string
-                            pattern: ^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$
+                            anyOf:
+                              - type: string
+                                pattern: ^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$
+                              - type: object
+                                properties:
+                                  name:
+                                    type: string
+                                    pattern: ^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$
+                                  description:
+                                    description: What the model is told of it
+                                    type: string
+                                    maxLength: 4000
+                                  url:
+                                    type: string
+                                    maxLength: 4096
+                                    format: uri
+                                    description: Of an A2A agent, or of its card
+                                  headers:
+                                    description: Sent only to the URL's own origin
+                                    type: object
+                                    propertyNames:
+                                      type: string
+                                      pattern: ^[\w-]{1,128}$
+                                    additionalProperties:
+                                      type: string
+                                      maxLength: 32768
+                                  timeout_s:
+                                    description: For one task. Default 600
+                                    type: number
+                                    exclusiveMinimum: 0
+                                    maximum: 3600
+                                required:
+                                  - name
+                                  - url
+                                additionalProperties: false
                         compaction:
                           type: object
                           properties:
@@ -9352,8 +9583,41 @@ paths:
                           maxItems: 64
                           type: array
                           items:
-                            type: string
-                            pattern: ^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$
+                            anyOf:
+                              - type: string
+                                pattern: ^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$
+                              - type: object
+                                properties:
+                                  name:
+                                    type: string
+                                    pattern: ^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$
+                                  description:
+                                    description: What the model is told of it
+                                    type: string
+                                    maxLength: 4000
+                                  url:
+                                    type: string
+                                    maxLength: 4096
+                                    format: uri
+                                    description: Of an A2A agent, or of its card
+                                  headers:
+                                    description: Sent only to the URL's own origin
+                                    type: object
+                                    propertyNames:
+                                      type: string
+                                      pattern: ^[\w-]{1,128}$
+                                    additionalProperties:
+                                      type: string
+                                      maxLength: 32768
+                                  timeout_s:
+                                    description: For one task. Default 600
+                                    type: number
+                                    exclusiveMinimum: 0
+                                    maximum: 3600
+                                required:
+                                  - name
+                                  - url
+                                additionalProperties: false
                         compaction:
                           type: object
                           properties:
@@ -10068,8 +10332,41 @@ paths:
                           maxItems: 64
                           type: array
                           items:
-                            type: string
-                            pattern: ^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$
+                            anyOf:
+                              - type: string
+                                pattern: ^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$
+                              - type: object
+                                properties:
+                                  name:
+                                    type: string
+                                    pattern: ^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$
+                                  description:
+                                    description: What the model is told of it
+                                    type: string
+                                    maxLength: 4000
+                                  url:
+                                    type: string
+                                    maxLength: 4096
+                                    format: uri
+                                    description: Of an A2A agent, or of its card
+                                  headers:
+                                    description: Sent only to the URL's own origin
+                                    type: object
+                                    propertyNames:
+                                      type: string
+                                      pattern: ^[\w-]{1,128}$
+                                    additionalProperties:
+                                      type: string
+                                      maxLength: 32768
+                                  timeout_s:
+                                    description: For one task. Default 600
+                                    type: number
+                                    exclusiveMinimum: 0
+                                    maximum: 3600
+                                required:
+                                  - name
+                                  - url
+                                additionalProperties: false
                         compaction:
                           type: object
                           properties:

@@ -33,7 +33,7 @@ export function openCapabilities(store: Store, egress: Egress): { capabilities: 
       rules,
       skills(store.skills),
       memory(store.memories),
-      subagents(store.agents),
+      subagents(store.agents, egress),
       teams(store.agents),
       flows({ scripts, agents: store.agents }),
       structuredOutput,

@@ -8,6 +8,7 @@ import {
   McpServer,
   Permissions,
   PluginConfig,
+  RemoteAgent,
   Script,
 } from './connections.js';
 
@@ -107,7 +108,7 @@ export const AgentDefinition = z
     plugins: z.array(PluginConfig).max(16),
     skills: z.array(Name).max(100),
     memory: z.boolean(),
-    subagents: z.array(Name).max(64),
+    subagents: z.array(z.union([Name, RemoteAgent], "must be an agent's name, or a remote agent")).max(64),
     compaction: Compaction,
     sandbox: SandboxSettings,
     limits: RunLimits,

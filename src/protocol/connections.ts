@@ -1,6 +1,6 @@
 // The parts of an agent that reach a tenant's own systems.
 import { z } from 'zod';
-import { JsonObject } from './common.js';
+import { JsonObject, Name } from './common.js';
 
 export const SECRET_NAME = /^[A-Za-z_][\w.-]{0,127}$/;
 export const PLACEHOLDER = /\{\{ ?([^{}\s]+) ?\}\}/g;
@@ -57,6 +57,15 @@ export const HttpTool = ClientTool.extend({
   timeout_s: Timeout.optional().describe('Default 120'),
 });
 export type HttpTool = z.infer<typeof HttpTool>;
+
+export const RemoteAgent = z.strictObject({
+  name: Name,
+  description: z.string().max(4000).optional().describe('What the model is told of it'),
+  url: Url.describe('Of an A2A agent, or of its card'),
+  headers: Headers.optional().describe("Sent only to the URL's own origin"),
+  timeout_s: Timeout.optional().describe('For one task. Default 600'),
+});
+export type RemoteAgent = z.infer<typeof RemoteAgent>;
 
 const ShortName = z.string().regex(/^[\w-]{1,32}$/, 'must be 1 to 32 letters, digits, "_" or "-"');
 

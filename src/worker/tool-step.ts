@@ -2,7 +2,7 @@ import type { Scope, ToolResult } from '../core/ports/capability.js';
 import { type CallState, isSociable, type RunState } from '../core/state.js';
 import type { ActionKind } from '../protocol/actions.js';
 import { type Draft, draft } from '../protocol/events.js';
-import { type Cleared, clear } from './calls/clearance.js';
+import { type Cleared, clear, isDelegated } from './calls/clearance.js';
 import { execute } from './calls/execute.js';
 import { endOf } from './calls/result.js';
 import { startSubagent } from './delegation-steps.js';
@@ -20,12 +20,12 @@ export async function runCalls(hold: Hold, run: RunState, calls: CallState[], si
     const cleared = await clear(hold, scope, tools, open);
     if (!cleared) return;
     // A call's arguments may show that it must run alone after all. So must the start and the merge of a subagent.
-    const isAlone = 'tool' in cleared && (!isSociable(cleared.effect) || cleared.tool.delegate !== undefined);
+    const isAlone = 'tool' in cleared && (!isSociable(cleared.effect) || isDelegated(cleared));
     if (!isAlone || batch.length === 0) batch.push([open, cleared]);
     if (isAlone) break;
   }
   const [first] = batch;
-  if (first && 'tool' in first[1] && first[1].tool.delegate && !first[1].needsApproval && !first[0].running) {
+  if (first && 'tool' in first[1] && isDelegated(first[1]) && !first[1].needsApproval && !first[0].running) {
     const brief = await first[1].tool.delegate(first[1].args, scope);
     if ('agent' in brief) return startSubagent(hold, run, first[0], startOf(hold, run, first[0], first[1]), brief);
     first[1] = brief;

@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { type AgentShelf, sessionAgentOf } from '../../core/ports/agents.js';
 import {
   type Brief,
+  type CallScope,
   type Capability,
   defineTool,
   failed,
@@ -10,22 +11,37 @@ import {
   type Tool,
   type ToolResult,
 } from '../../core/ports/capability.js';
+import type { Egress } from '../../egress/egress.js';
 import type { JsonObject } from '../../lib/json.js';
 import { clip, oneLine, tagged } from '../../lib/text.js';
-import { isReadOnly, type SessionAgent } from '../../protocol/agents.js';
+import type { SessionAgent } from '../../protocol/agents.js';
+import type { RemoteAgent } from '../../protocol/connections.js';
 import { text, textOf } from '../../protocol/content.js';
+import { hopsIn } from '../../protocol/delegation.js';
+import { briefOf } from './brief.js';
 import { resultOf } from './result.js';
+import { localsIn, namesIn, remotesIn, rosterFault } from './roster.js';
 
 const MAX_AT_ONCE = 16;
 const MAX_FOR_A_RUN = 200;
-/** Flows within flows, and a team's lead with its members. */
+/** Flows within flows, a team's lead with its members, and remote agents that call each other. */
 const MAX_DEPTH = 4;
 
 const GUIDE = `# Subagents
 The task tool hands work to one of these agents. It gets a copy of your files and your prompt for it, and nothing else of this conversation, so say all that it needs and what it should report. Its file changes are merged into yours. Tasks in one message run at the same time: give them different files. Do small things yourself.`;
+const REMOTE = '(remote: it gets only your prompt, changes no files of yours, and takes neither background nor fork)';
+const IS_A_CHILD = 'You are a subagent, and cannot hand work on. Do it yourself.';
+const TOO_DEEP = `Agents may be nested only ${MAX_DEPTH} deep.`;
+
+const Task = z.strictObject({
+  agent: z.string(),
+  prompt: z.string().min(1),
+  background: z.boolean().optional().describe('Go on at once. The report comes later, as a message'),
+  fork: z.boolean().optional().describe('Give it a copy of this conversation too'),
+});
 
 /** The `task` tool, for agents with `subagents` and for a flow's agent nodes. */
-export function subagents(shelf: AgentShelf): Capability {
+export function subagents(shelf: AgentShelf, egress: Egress): Capability {
   async function find({ tenant, state }: Scope, names: string[]): Promise<SessionAgent[]> {
     const own = state.fields.agent;
     const saved = (await shelf.named(tenant, names)).map(sessionAgentOf);
@@ -41,11 +57,11 @@ export function subagents(shelf: AgentShelf): Capability {
       args.fork === true,
     ];
     const isFlow = parent.kind === 'flow';
-    if (!mayDelegate(scope)) return failed('You are a subagent, and cannot hand work on. Do it yourself.');
-    if ((state.parent?.depth ?? 0) >= MAX_DEPTH) return failed(`Agents may be nested only ${MAX_DEPTH} deep.`);
+    if (!mayDelegate(scope)) return failed(IS_A_CHILD);
+    if ((state.parent?.depth ?? 0) >= MAX_DEPTH) return failed(TOO_DEEP);
     if (!isFlow && !parent.subagents?.includes(name))
       return failed(
-        `There is no subagent ${JSON.stringify(clip(name, 100))}. They are: ${parent.subagents?.join(', ')}.`,
+        `There is no subagent ${JSON.stringify(clip(name, 100))}. They are: ${namesIn(parent).join(', ')}.`,
       );
     if ((state.active?.children.length ?? 0) >= MAX_AT_ONCE)
       return failed(`${MAX_AT_ONCE} subagents are at work already. Send this task again when some have ended.`);
@@ -57,31 +73,15 @@ export function subagents(shelf: AgentShelf): Capability {
     if (!isFlow && (definition.kind ?? 'agent') !== 'agent')
       return failed(`"${name}" is a ${definition.kind}, which cannot be a subagent.`);
     if (isFlow && (background || fork)) return failed('A flow has no use for background or fork.');
-    if (!fork)
-      return {
-        name,
-        background,
-        fork,
-        input: prompt,
-        guards: [],
-        agent: { ...agent, definition: { mode: 'worker', ...definition } },
-      };
+    return briefOf({ name, input: prompt, background, fork }, agent, scope);
+  }
 
-    // All that is in the request stays the parent's. The named agent brings its restrictions, and its instructions as part of the task.
-    const role =
-      name !== state.fields.agent.name && definition.instructions ? `\n${tagged('role', definition.instructions)}` : '';
-    const input = `[You are now a copy of yourself, with a copy of the files, for this one task. Do it without the task tool, and end with a report that stands alone.]${role}\n${prompt}`;
-    const guards = [
-      { permissions: definition.permissions, plugins: definition.plugins, read_only: isReadOnly(definition) },
-    ];
-    return {
-      name,
-      background,
-      fork,
-      input,
-      guards,
-      agent: { ...agent, definition: { ...parent, output_schema: null } },
-    };
+  async function sendOut(remote: RemoteAgent, task: z.infer<typeof Task>, scope: CallScope): Promise<ToolResult> {
+    if (!mayDelegate(scope)) return failed(IS_A_CHILD);
+    if (hopsIn(scope.state.fields.metadata) >= MAX_DEPTH) return failed(TOO_DEEP);
+    if (task.background || task.fork) return failed(`"${remote.name}" is remote, so leave out background and fork.`);
+    const { askRemote } = await import('./remote.js');
+    return askRemote(egress, remote, task.prompt, scope);
   }
 
   const tool: Tool = {
@@ -90,13 +90,10 @@ export function subagents(shelf: AgentShelf): Capability {
       name: 'task',
       description: 'Has a subagent do a task, and returns its report.',
       effect: 'deferred',
-      parameters: z.strictObject({
-        agent: z.string(),
-        prompt: z.string().min(1),
-        background: z.boolean().optional().describe('Go on at once. The report comes later, as a message'),
-        fork: z.boolean().optional().describe('Give it a copy of this conversation too'),
-      }),
-      async run(_, scope) {
+      parameters: Task,
+      async run(task, scope) {
+        const remote = remoteNamed(task.agent, scope);
+        if (remote) return sendOut(remote, task, scope);
         const child = scope.state.active?.children.find(({ call_id }) => call_id === scope.callId);
         if (child && !child.background) return resultOf(child, scope);
         return ok(
@@ -108,11 +105,13 @@ export function subagents(shelf: AgentShelf): Capability {
 
   return {
     async prompt(scope) {
-      const names = scope.agent.subagents ?? [];
-      if (names.length === 0 || !mayDelegate(scope)) return [];
-      const lines = (await find(scope, names)).map(
-        ({ name, definition }) => `- ${name}: ${oneLine(definition.description ?? '')}`,
-      );
+      if (!scope.agent.subagents?.length || !mayDelegate(scope)) return [];
+      const lines = [
+        ...(await find(scope, localsIn(scope.agent))).map(
+          ({ name, definition }) => `- ${name}: ${oneLine(definition.description ?? '')}`,
+        ),
+        ...remotesIn(scope.agent).map(({ name, description = '' }) => `- ${name} ${REMOTE}: ${oneLine(description)}`),
+      ];
       return [{ name: 'subagents', text: `${GUIDE}\n${tagged('agents', lines.join('\n'))}` }];
     },
 
@@ -120,7 +119,10 @@ export function subagents(shelf: AgentShelf): Capability {
       const isListed =
         scope.agent.kind === 'flow' ||
         (scope.agent.subagents?.length && (mayDelegate(scope) || scope.state.parent?.fork));
-      return isListed ? [tool] : [];
+      // As an external call, a remote agent's task is never sent again after a crash.
+      return isListed
+        ? [{ ...tool, effectOf: ({ agent }) => (remoteNamed(agent, scope) ? 'external' : 'deferred') }]
+        : [];
     },
 
     async collect(child, scope) {
@@ -129,22 +131,12 @@ export function subagents(shelf: AgentShelf): Capability {
       return { ...result, content: [text(`${opening}\n${tagged('report', textOf(result.content), child.agent)}`)] };
     },
 
-    async check({ name: own, subagents = [] }, tenant) {
-      const saved = subagents.length > 0 ? await shelf.named(tenant, subagents) : [];
-      for (const [i, name] of subagents.entries()) {
-        const { kind = 'agent' } = saved.find((agent) => agent.name === name) ?? {
-          kind: name === own ? 'agent' : 'missing',
-        };
-        if (kind !== 'agent')
-          return {
-            param: `subagents.${i}`,
-            message:
-              kind === 'missing' ? `there is no agent "${name}"` : `"${name}" is a ${kind}, which only a flow can call`,
-          };
-      }
-      return undefined;
-    },
+    check: (agent, tenant) => rosterFault(agent, tenant, shelf, egress),
   };
+}
+
+function remoteNamed(name: unknown, { agent }: Scope): RemoteAgent | undefined {
+  return remotesIn(agent).find((remote) => remote.name === name);
 }
 
 /** A child never delegates, unless it is a team or a flow, which only a flow can start. */

@@ -15,6 +15,11 @@ export interface Cleared {
   needsApproval: boolean;
 }
 
+/** Whether a child session carries the call out. */
+export function isDelegated(cleared: Cleared): cleared is Cleared & { tool: Required<Pick<Tool, 'delegate'>> } {
+  return cleared.effect === 'deferred' && cleared.tool.delegate !== undefined;
+}
+
 /**
  * All that comes before a call's start: parse, validate, `before_tool`, validate again, permission. The answer is
  * the call as it may go on, or the result that it gets instead, or undefined if the step has been overtaken.

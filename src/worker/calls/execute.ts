@@ -10,7 +10,7 @@ import { notice, text, textOf } from '../../protocol/content.js';
 import { type Draft, draft } from '../../protocol/events.js';
 import { type Hold, isAbandoned } from '../hold.js';
 import { consultOnResult, pluginsFor } from '../hooks.js';
-import type { Cleared } from './clearance.js';
+import { type Cleared, isDelegated } from './clearance.js';
 import { endOf } from './result.js';
 
 /** All that comes after a call's start: run, `after_tool`, redact, checkpoint, and stage its end. */
@@ -45,7 +45,7 @@ export async function execute(
   };
   const raw = await cleared.tool.run(cleared.args, callScope).catch((error: unknown) => {
     // A merge that cannot read its blobs is left to the next worker, or the subagent's work would be lost.
-    if (cleared.tool.delegate) throw error;
+    if (isDelegated(cleared)) throw error;
     if (error instanceof TenantError) return failed(`The tool could not be run: ${error.message}`);
     log.error(
       { err: mask.text((error as Error)?.stack ?? messageOf(error)), run: run.id, tool: name },
