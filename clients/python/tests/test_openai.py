@@ -8,7 +8,7 @@ from reprise import Reprise
 
 @pytest.fixture(scope="module")
 def client(server):
-    Reprise(server.url, server.key).request("POST", "/v1/agents", {"name": "helper"})
+    Reprise(server.url, server.key).request("POST", "/agents", {"name": "helper"})
     with OpenAI(base_url=f"{server.url}/openai/v1", api_key=server.key, _strict_response_validation=True) as client:
         yield client
 
