@@ -21,6 +21,7 @@ import { Settings } from './settings.js';
 import { Skills } from './skills.js';
 import { Streams } from './streams.js';
 import { Tenants } from './tenants.js';
+import { Tickets } from './tickets.js';
 import { Transfers } from './transfer/transfers.js';
 import { Webhooks } from './webhooks/webhooks.js';
 
@@ -45,6 +46,7 @@ export interface Platform {
   runs: Runs;
   streams: Streams;
   exchanges: Exchanges;
+  tickets: Tickets;
   files: Files;
   forks: Forks;
   delegations: Delegations;
@@ -85,6 +87,7 @@ export function createPlatform(parts: PlatformParts): Platform {
     sessions,
     runs,
     streams: new Streams(parts, sessions, runs),
+    tickets: new Tickets(parts, runs),
     files: new Files(parts, sessions),
     forks,
     delegations: new Delegations(parts, forks, runs),
