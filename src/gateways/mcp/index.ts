@@ -1,0 +1,28 @@
+import type { FastifyRequest } from 'fastify';
+import type { Gateway } from '../../api/types.js';
+import type { ApiError } from '../../protocol/errors.js';
+
+/** MCP over Streamable HTTP: each of the tenant's agents is a tool. */
+export const mcpGateway: Gateway = {
+  prefix: '/mcp',
+  errorShape: (error, request) => ({ jsonrpc: '2.0', id: idOf(request), error: rpcErrorOf(error, request) }),
+  routes(app, platform, live) {
+    app.route({
+      method: ['POST', 'GET', 'DELETE'],
+      url: '/',
+      sse: 'manual',
+      handler: async (_, reply) => (await import('./http.js')).answer(reply, platform, live),
+    });
+  },
+};
+
+function idOf({ body }: FastifyRequest): string | number | null {
+  const id = (body as { id?: unknown } | null | undefined)?.id;
+  return typeof id === 'string' || typeof id === 'number' ? id : null;
+}
+
+function rpcErrorOf({ code, message }: ApiError, { id, body }: FastifyRequest): object {
+  const malformed = body === undefined ? -32700 : -32600;
+  const number = code === 'invalid_request' ? malformed : code === 'internal' ? -32603 : -32000;
+  return { code: number, message, data: { code, request_id: id } };
+}

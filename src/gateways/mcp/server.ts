@@ -1,0 +1,65 @@
+import { type CallToolResult, ProtocolError, ProtocolErrorCode, Server } from '@modelcontextprotocol/server';
+import type { FastifyRequest } from 'fastify';
+import { apiErrorOf } from '../../api/errors.js';
+import { VERSION } from '../../lib/host.js';
+import type { Platform } from '../../platform/platform.js';
+import { Name, PageQuery } from '../../protocol/common.js';
+import { notFound, parseRequest } from '../../protocol/errors.js';
+import { begin, settle } from './call.js';
+import { Progress } from './progress.js';
+import { resultOf } from './result.js';
+import { Arguments, toolOf } from './tool.js';
+
+/** What a call needs to know of the HTTP request that carries it. */
+export interface Exchange {
+  request: FastifyRequest;
+  /** Ends the wait, and not the run. */
+  signal: AbortSignal;
+  /** Under the older revisions a cancel is another request, which names this one. */
+  ticketOf(requestId: string | number): string | undefined;
+  /** Under the newest, it is the closing of this one. */
+  isCancelled(): boolean;
+}
+
+export function serverFor(platform: Platform, { request, signal, ticketOf, isCancelled }: Exchange): Server {
+  const { caller } = request;
+  const server = new Server({ name: 'reprise', version: VERSION }, { capabilities: { tools: {} } });
+
+  async function orProtocolError<T>(work: () => Promise<T>): Promise<T> {
+    return work().catch((thrown: unknown) => {
+      const { code, message } = apiErrorOf(thrown, request);
+      const isTheirs = code === 'invalid_request' || code === 'not_found';
+      const number = isTheirs ? ProtocolErrorCode.InvalidParams : ProtocolErrorCode.InternalError;
+      throw new ProtocolError(number, message, { code, request_id: request.id });
+    });
+  }
+
+  server.setRequestHandler('tools/list', ({ params }) =>
+    orProtocolError(async () => {
+      const page = await platform.agents.list(caller.tenant, parseRequest(PageQuery, { cursor: params?.cursor }));
+      return { tools: page.data.map(toolOf), nextCursor: page.next_cursor ?? undefined };
+    }),
+  );
+
+  server.setRequestHandler('tools/call', async ({ params }, { mcpReq }): Promise<CallToolResult> => {
+    const agent = await orProtocolError(async () =>
+      platform.agents.get(caller.tenant, Name.safeParse(params.name).data ?? notFound('agent', params.name)),
+    );
+    const progress = new Progress(mcpReq);
+    try {
+      const begun = await begin(platform, caller, agent, parseRequest(Arguments, params.arguments ?? {}));
+      const ticket = ticketOf(mcpReq.id);
+      if (ticket) await platform.tickets.attach(caller, ticket, begun.run);
+      progress.say(`Working in the session ${begun.run.session_id}`);
+      const run = await settle(platform, caller, begun, signal, (event) => progress.take(event));
+      return resultOf(isCancelled() ? await platform.runs.cancel(caller, run.session_id, run.id) : run);
+    } catch (thrown) {
+      // As a result, which the calling model reads and can act on.
+      const { code, message } = apiErrorOf(thrown, request);
+      return { isError: true, content: [{ type: 'text', text: `${code}: ${message}` }] };
+    } finally {
+      progress.stop();
+    }
+  });
+  return server;
+}
