@@ -26,12 +26,17 @@ export class ProjectFolder {
     return new ProjectFolder(await realpath(path));
   }
 
+  /** Some may be gone, since git also lists what it only remembers. */
+  names(): Promise<string[]> {
+    return namesIn(this.root);
+  }
+
   /** A tar archive. Links stay links, so nothing outside the folder gets in. */
   async pack(most: { fileBytes: number; workspaceBytes: number }): Promise<{ tar: Buffer; count: number }> {
     const archive = pack();
     const tar = buffer(archive);
     let [count, bytes] = [0, 0];
-    for (const name of await namesIn(this.root)) {
+    for (const name of await this.names()) {
       const path = join(this.root, name);
       const info = await lstat(path).catch(() => undefined);
       if (!info && name.includes('\ufffd'))
@@ -54,10 +59,21 @@ export class ProjectFolder {
       .toString('latin1')
       .split(/(?<=^|\n)(?=diff --git )/);
     const files = parts.filter(Boolean).map(filePatchOf);
-    const added = files.filter(({ change }) => change === 'added').map(({ path }) => `./${path}\0`);
-    const { out } = await withGit(this.root, (git) => git(['check-ignore', '-z', '--stdin'], added.join('')));
-    const ignored = new Set(out.toString().split('\0'));
-    return files.filter(({ path }) => !ignored.has(`./${path}`));
+    const ignored = await this.ignored(files.filter(({ change }) => change === 'added').map(({ path }) => path));
+    return files.filter(({ path }) => !ignored.has(path));
+  }
+
+  /** Those of the paths that git would ignore here. */
+  async ignored(paths: string[]): Promise<Set<string>> {
+    if (paths.length === 0) return new Set();
+    const input = paths.map((path) => `./${path}\0`).join('');
+    const { out } = await withGit(this.root, (git) => git(['check-ignore', '-z', '--stdin'], input));
+    return new Set(
+      out
+        .toString()
+        .split('\0')
+        .map((path) => path.slice(2)),
+    );
   }
 
   /** All of the changes or none. Git refuses paths that leave the folder, also through a link. */

@@ -11,7 +11,7 @@ function whole(value: string): number {
 
 function withAgentOptions(command: Command): Command {
   return command
-    .option('-a, --agent <name>', 'a saved agent. Default: the default model and tools')
+    .option(...AGENT_FLAG)
     .option('-m, --model <id>', "provider/id, in place of the agent's")
     .option('-d, --dir <folder>', 'send this folder, less what .gitignore names, and offer the changes back')
     .option('--apply', 'apply those changes without asking')
@@ -19,6 +19,7 @@ function withAgentOptions(command: Command): Command {
     .option('--debug', 'write every event to stderr, as a line of JSON');
 }
 
+const AGENT_FLAG = ['-a, --agent <name>', 'a saved agent. Default: the default model and tools'] as const;
 const JSON_FLAG = ['--json', 'print JSON'] as const;
 const USER_FLAG = ['--user <user>', "an end user's, and not the tenant's"] as const;
 
@@ -34,6 +35,10 @@ export function addTerminalCommands(program: Command): void {
   withAgentOptions(add(program, 'chat', 'Talk with an agent. Type during a run to steer it', 'reprise chat --dir .'))
     .addOption(new Option('-r, --resume [id]', 'go on in this session, or the newest').conflicts('agent'))
     .action(async (options) => (await import('./chat.js')).chat(options));
+
+  add(program, 'acp', 'Be the agent of an editor that speaks ACP, on stdin and stdout', 'reprise acp --agent coder')
+    .option(...AGENT_FLAG)
+    .action(async (options) => (await import('./acp.js')).acp(options));
 
   addSessions(add(program, 'sessions', 'Look into, fork and export sessions', 'reprise sessions list'));
   addAgents(add(program, 'agents', 'Keep agents in files', 'reprise agents apply crew.yaml'));
@@ -60,6 +65,7 @@ function addSessions(group: Command): void {
     .action(async (id, options) => (await load()).tail(id, options));
   add(group, 'diff <id>', "Print a session's file changes as a patch", 'reprise sessions diff ses_… | git apply')
     .option('--from <seq>', 'the changes since this event', whole)
+    .option('--to <seq>', 'the changes up to this event', whole)
     .action(async (id, options) => (await load()).diff(id, options));
   add(group, 'fork <id>', 'Copy a session with its files, and print the new id', 'reprise sessions fork ses_… --at 12')
     .option('--at <seq>', 'as of this event. Default: the end', whole)

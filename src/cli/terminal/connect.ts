@@ -1,4 +1,4 @@
-import { Reprise } from '../../client/index.js';
+import { Reprise, RepriseError } from '../../client/index.js';
 import { codeOf, SetupError } from '../../lib/errors.js';
 import { findLocalServer, readLocal, startLocalServer } from '../local-server.js';
 
@@ -24,7 +24,7 @@ export async function connect({
   // This machine's keys go to this machine's server and to no other.
   const isLocal = url.replace('//localhost:', '//127.0.0.1:') === local?.url;
   const key = process.env[variable]?.trim() || (isLocal && readLocal(file));
-  if (!key) throw new SetupError(`There is no key for ${url}. Set ${variable}.`);
+  if (!key) throw new RepriseError(`There is no key for ${url}. Set ${variable}.`, 'unauthorized');
   // A server that goes away later is waited for. One that was never there is not.
   if (!isLocal)
     await new Reprise({ url, key, patienceMs: 0 }).http.json('GET', as === 'admin' ? '/admin/tenants' : '/models');

@@ -1,0 +1,117 @@
+import type { StopReason } from '@agentclientprotocol/sdk';
+import type { Run, RunHandle, SessionHandle } from '../../client/index.js';
+import { clip, oneLine } from '../../lib/text.js';
+import { textOf } from '../../protocol/content.js';
+import { type Editor, note } from './editor.js';
+import { failure } from './errors.js';
+import { historyOf } from './history.js';
+import type { Part } from './input.js';
+import type { Mirror } from './mirror.js';
+import { offerChanges } from './offer.js';
+import { Questions } from './questions.js';
+import { Translator } from './translator.js';
+
+const STOP_REASONS: Partial<Record<NonNullable<Run['stop_reason']>, StopReason>> = {
+  cancelled: 'cancelled',
+  length: 'max_tokens',
+  max_turns: 'max_turn_requests',
+  budget: 'max_turn_requests',
+  timeout: 'max_turn_requests',
+  stuck: 'max_turn_requests',
+  refusal: 'refusal',
+  blocked: 'refusal',
+};
+
+/** A session that is open in the editor. */
+export class Conversation {
+  private readonly translator: Translator;
+  /** The last event that the editor has been shown. */
+  private seen = 0;
+  private turn?: AbortController;
+
+  constructor(
+    private readonly session: SessionHandle,
+    readonly editor: Editor,
+    private readonly mirror: Mirror,
+    /** To be said at the first prompt. */
+    private readonly notes: string[],
+  ) {
+    this.translator = new Translator(editor.cwd);
+  }
+
+  get isBusy(): boolean {
+    return this.turn !== undefined;
+  }
+
+  cancel(): void {
+    this.turn?.abort();
+  }
+
+  async replay(): Promise<void> {
+    for (const event of await historyOf(this.session)) {
+      this.seen = event.seq;
+      await this.editor.show(...this.translator.take(event));
+    }
+    this.translator.skipOpenMessages();
+    if ((await this.session.get()).status !== 'idle')
+      await this.editor.show(note('This run has not ended. Your next message picks it up, and is sent after it.'));
+  }
+
+  async prompt(input: Part[]): Promise<StopReason> {
+    this.turn = new AbortController();
+    try {
+      return await this.carryOut(input, this.turn.signal);
+    } finally {
+      this.turn = undefined;
+    }
+  }
+
+  private async carryOut(input: Part[], cancelled: AbortSignal): Promise<StopReason> {
+    const { session, editor, mirror } = this;
+    const { title, status } = await session.get();
+    if (title === null) await session.update({ title: clip(oneLine(textOf(input)), 80) });
+    // Files cannot be sent to a session that is busy.
+    if (status !== 'idle') for (const id of await this.openRuns()) await this.follow(session.attach(id), cancelled);
+    if (cancelled.aborted) return 'cancelled';
+    await editor.show(...[...(await mirror.send()), ...this.notes.splice(0)].map(note));
+    if (cancelled.aborted) return 'cancelled';
+
+    const { stop_reason, error } = await this.follow(await session.run(input), cancelled, true);
+    if (!cancelled.aborted) await offerChanges(session, mirror, editor, cancelled);
+    if (cancelled.aborted) return 'cancelled';
+    if (error) throw failure(error.message, error.code);
+    return STOP_REASONS[stop_reason ?? 'end_turn'] ?? 'end_turn';
+  }
+
+  /** Oldest first. */
+  private async openRuns(): Promise<string[]> {
+    const ids: string[] = [];
+    for await (const run of this.session.runs()) if (!run.ended_at) ids.unshift(run.id);
+    return ids;
+  }
+
+  /** Shows a run to its end. The editor has shown the input of its own run already. */
+  private async follow(run: RunHandle, cancelled: AbortSignal, isOwn = false): Promise<Run> {
+    const failed = new AbortController();
+    const fail = (error: unknown): void => failed.abort(error);
+    const cancel = (): unknown => run.cancel().catch(fail);
+    const questions = new Questions(this.session, this.editor, () => this.cancel());
+    let isEcho = isOwn;
+    if (cancelled.aborted) cancel();
+    cancelled.addEventListener('abort', cancel);
+    try {
+      if (!isOwn) for (const action of (await run.get()).pending) questions.put(action).catch(fail);
+      for await (const event of run.events({ after: isOwn ? 0 : this.seen, signal: failed.signal })) {
+        this.seen = Math.max(this.seen, event.seq);
+        if (!isEcho) await this.editor.show(...this.translator.take(event));
+        isEcho = false;
+        if (event.type === 'action_required') questions.put(event.data).catch(fail);
+        if (event.type === 'action_resolved') questions.withdraw(event.data.call_id);
+      }
+      return await run.get();
+    } finally {
+      cancelled.removeEventListener('abort', cancel);
+      questions.withdrawAll();
+    }
+  }
+}

@@ -1,0 +1,128 @@
+import type { SessionUpdate, ToolCallUpdate } from '@agentclientprotocol/sdk';
+import type { Event, EventOf } from '../../client/index.js';
+import { textOf } from '../../protocol/content.js';
+import { callOf, verbatim } from './calls.js';
+import { note } from './editor.js';
+
+const OUTPUT_TAIL = 4000;
+const CHUNKS = { text: 'agent_message_chunk', thinking: 'agent_thought_chunk' } as const;
+const PLAN_STATUS = { pending: 'pending', active: 'in_progress', done: 'completed' } as const;
+
+/** Turns a session's events into what an editor shows, whether or not they come with their deltas. */
+export class Translator {
+  /** The messages that have begun, and whether any of each has been shown. */
+  private readonly messages = new Map<string, boolean>();
+  /** The calls that the editor has as open, and the tail of their output. */
+  private readonly calls = new Map<string, { tail: string; isSubagents: boolean }>();
+  private lastText = '';
+
+  constructor(private readonly cwd: string) {}
+
+  /** For where deltas have been passed over: the open messages are shown whole when they end. */
+  skipOpenMessages(): void {
+    this.messages.clear();
+  }
+
+  take({ type, data }: Event): SessionUpdate[] {
+    switch (type) {
+      case 'input_received':
+        return data.content.map((block) =>
+          chunk('user_message_chunk', data.input_id, block.type === 'text' ? block.text : `[${block.type}]`),
+        );
+      case 'message_start':
+        this.messages.set(data.message_id, false);
+        return [];
+      case 'message_update':
+        if (data.kind === 'arguments' || !this.messages.has(data.message_id)) return [];
+        this.messages.set(data.message_id, true);
+        return [chunk(CHUNKS[data.kind], data.message_id, data.delta)];
+      case 'message_end':
+        return this.endMessage(data);
+      case 'message_discarded':
+        return this.close(data.message_id) ? [note('The answer above broke off, and is discarded.')] : [];
+      case 'output_rejected':
+        return [note('The answer above does not fit the output schema, and is discarded.')];
+      case 'action_required':
+        return this.open(data);
+      case 'action_resolved':
+        // A subagent's call goes on in its own session, so no end follows here.
+        if (this.calls.get(data.call_id)?.isSubagents)
+          return this.endCall(data.call_id, ['allow', 'output'].includes(data.decision));
+        return [];
+      case 'tool_execution_start':
+        return [...this.open(data), update({ ...callOf(data, this.cwd), status: 'in_progress' })];
+      case 'tool_execution_update': {
+        const call = this.calls.get(data.call_id);
+        if (!call) return [];
+        call.tail = (call.tail + data.delta).slice(-OUTPUT_TAIL);
+        return [update({ toolCallId: data.call_id, content: [verbatim(call.tail.toWellFormed())] })];
+      }
+      case 'tool_execution_end':
+        return this.endCall(data.call_id, data.outcome === 'ok', textOf(data.content));
+      case 'todos_updated': {
+        const entries = data.items.map(
+          ({ text, status }) => ({ content: text, status: PLAN_STATUS[status], priority: 'medium' }) as const,
+        );
+        return [{ sessionUpdate: 'plan', entries }];
+      }
+      case 'turn_start':
+        return [{ sessionUpdate: 'usage_update', used: data.context.tokens, size: data.context.window }];
+      case 'retry_scheduled':
+        return [note(`Trying the model again in ${Math.ceil(data.delay_ms / 1000)} s (${data.error.code}).`)];
+      case 'warning':
+        return [note(data.message)];
+      case 'session_rewound':
+        return [...this.calls.keys()].flatMap((id) => this.endCall(id, false));
+      case 'agent_end':
+        return this.endRun(data);
+      default:
+        return [];
+    }
+  }
+
+  private endMessage({ message_id, content }: EventOf<'message_end'>['data']): SessionUpdate[] {
+    const isShown = this.close(message_id);
+    this.lastText = textOf(content);
+    return content.flatMap((block) => {
+      if (block.type === 'tool_call') return this.open(block);
+      return isShown ? [] : [chunk(CHUNKS[block.type], message_id, block.text)];
+    });
+  }
+
+  /** A flow's answer is no message of a model's. */
+  private endRun({ status, stop_reason, output_text }: EventOf<'agent_end'>['data']): SessionUpdate[] {
+    const isNew = status === 'completed' && output_text && output_text !== this.lastText;
+    this.lastText = '';
+    if (isNew) return [chunk(CHUNKS.text, undefined, `\n\n${output_text}`)];
+    return status === 'incomplete' ? [note(`The run stopped early (${stop_reason}).`)] : [];
+  }
+
+  private close(message: string): boolean {
+    const isShown = this.messages.get(message) ?? false;
+    this.messages.delete(message);
+    return isShown;
+  }
+
+  private open(call: Parameters<typeof callOf>[0] & { subagent?: string }): SessionUpdate[] {
+    if (this.calls.has(call.call_id)) return [];
+    this.calls.set(call.call_id, { tail: '', isSubagents: call.subagent !== undefined });
+    return [{ sessionUpdate: 'tool_call', ...callOf(call, this.cwd), status: 'pending' }];
+  }
+
+  private endCall(toolCallId: string, isOk: boolean, text = ''): SessionUpdate[] {
+    if (!this.calls.delete(toolCallId)) return [];
+    return [update({ toolCallId, status: isOk ? 'completed' : 'failed', content: text ? [verbatim(text)] : [] })];
+  }
+}
+
+function chunk(
+  sessionUpdate: 'user_message_chunk' | 'agent_message_chunk' | 'agent_thought_chunk',
+  messageId: string | undefined,
+  text: string,
+): SessionUpdate {
+  return { sessionUpdate, messageId, content: { type: 'text', text } };
+}
+
+function update(fields: ToolCallUpdate): SessionUpdate {
+  return { sessionUpdate: 'tool_call_update', ...fields };
+}
