@@ -12,7 +12,11 @@ export async function listen(app: App, host: string, port: number): Promise<{ ur
   let active = 0;
   server.on('request', (_, response) => {
     active++;
-    response.once('close', () => active--);
+    response.once('close', () => {
+      active--;
+      // Closing has passed over this connection as busy, and would wait until its client drops it.
+      if (!server.listening) server.closeIdleConnections();
+    });
   });
   await app.ready();
   await once(server.listen({ host, port, backlog: 4096 }), 'listening').catch((error: unknown) => {
