@@ -53,13 +53,15 @@ export class ProjectFolder {
     return { tar: await tar, count };
   }
 
-  /** The files of a patch, without the new ones that are ignored here, such as those of node_modules. */
+  /** The files of a patch, without those that are ignored here, such as those of node_modules. */
   async changesIn(patch: Uint8Array): Promise<FilePatch[]> {
     const parts = Buffer.from(patch)
       .toString('latin1')
       .split(/(?<=^|\n)(?=diff --git )/);
     const files = parts.filter(Boolean).map(filePatchOf);
-    const ignored = await this.ignored(files.filter(({ change }) => change === 'added').map(({ path }) => path));
+    // One that an earlier run made, and that was left out then, may come again as modified or deleted.
+    const shared = new Set(files.some(({ change }) => change !== 'added') ? await this.names() : []);
+    const ignored = await this.ignored(files.map(({ path }) => path).filter((path) => !shared.has(path)));
     return files.filter(({ path }) => !ignored.has(path));
   }
 
