@@ -138,7 +138,7 @@ test('edits go up between prompts, and rejected changes are kept, also for anoth
   await first.leave();
 
   save('d', 'user\n');
-  w.model.script = turns();
+  w.model.script = turns(write('deps/x', 'updated'));
   const second = await openEditor();
   const loaded = await second.load(session.id, cwd);
   await loaded.prompt('three');
@@ -232,6 +232,16 @@ test('a discarded attempt is explained, and a loaded session has neither it nor 
   expect(second.of('tool_call')).toMatchObject([{ title: 'bash echo 1', status: 'pending' }]);
   expect(await loaded.prompt('four')).toBe('end_turn');
   expect([await session.outcomes(), w.model.last.input]).toEqual([['ok'], 'four']);
+
+  const held = latch();
+  w.model.script = inOrder({ say: ['elsewhere', held.opened, ' and whole'] });
+  const run = await session.start('five');
+  await session.sees('elsewhere');
+  const again = await second.load(session.id, cwd);
+  held.open();
+  await session.ended(run);
+  await again.prompt('six');
+  expect(second.text()).toMatch(/\]\s+elsewhere and wholefinished$/);
 });
 
 test("errors are ACP's: bad input by name, another tenant's session as unknown, and a missing key", async () => {

@@ -1,5 +1,5 @@
-import type { StopReason } from '@agentclientprotocol/sdk';
-import type { Run, RunHandle, SessionHandle } from '../../client/index.js';
+import type { SessionUpdate, StopReason } from '@agentclientprotocol/sdk';
+import type { Event, Run, RunHandle, SessionHandle } from '../../client/index.js';
 import { clip, oneLine } from '../../lib/text.js';
 import { textOf } from '../../protocol/content.js';
 import { type Editor, note } from './editor.js';
@@ -27,6 +27,8 @@ export class Conversation {
   private readonly translator: Translator;
   /** The last event that the editor has been shown. */
   private seen = 0;
+  /** Runs whose end it has not been shown, which may have come since. */
+  private readonly unfinished = new Set<string>();
   private turn?: AbortController;
 
   constructor(
@@ -48,12 +50,9 @@ export class Conversation {
   }
 
   async replay(): Promise<void> {
-    for (const event of await historyOf(this.session)) {
-      this.seen = event.seq;
-      await this.editor.show(...this.translator.take(event));
-    }
+    for (const event of await historyOf(this.session)) await this.editor.show(...this.take(event));
     this.translator.skipOpenMessages();
-    if ((await this.session.get()).status !== 'idle')
+    if (this.unfinished.size > 0)
       await this.editor.show(note('This run has not ended. Your next message picks it up, and is sent after it.'));
   }
 
@@ -71,7 +70,9 @@ export class Conversation {
     const { title, status } = await session.get();
     if (title === null) await session.update({ title: clip(oneLine(textOf(input)), 80) });
     // Files cannot be sent to a session that is busy.
-    if (status !== 'idle') for (const id of await this.openRuns()) await this.follow(session.attach(id), cancelled);
+    for (const id of new Set([...this.unfinished, ...(status === 'idle' ? [] : await this.openRuns())]))
+      await this.follow(session.attach(id), cancelled);
+    this.unfinished.clear();
     if (cancelled.aborted) return 'cancelled';
     await editor.show(...[...(await mirror.send()), ...this.notes.splice(0)].map(note));
     if (cancelled.aborted) return 'cancelled';
@@ -81,6 +82,15 @@ export class Conversation {
     if (cancelled.aborted) return 'cancelled';
     if (error) throw failure(error.message, error.code);
     return STOP_REASONS[stop_reason ?? 'end_turn'] ?? 'end_turn';
+  }
+
+  private take(event: Event): SessionUpdate[] {
+    const { seq, type, run_id } = event;
+    this.seen = Math.max(this.seen, seq);
+    if (run_id && type === 'input_received') this.unfinished.add(run_id);
+    if (run_id && type === 'agent_end') this.unfinished.delete(run_id);
+    if (type === 'session_rewound') this.unfinished.clear();
+    return this.translator.take(event);
   }
 
   /** Oldest first. */
@@ -102,8 +112,8 @@ export class Conversation {
     try {
       if (!isOwn) for (const action of (await run.get()).pending) questions.put(action).catch(fail);
       for await (const event of run.events({ after: isOwn ? 0 : this.seen, signal: failed.signal })) {
-        this.seen = Math.max(this.seen, event.seq);
-        if (!isEcho) await this.editor.show(...this.translator.take(event));
+        const updates = this.take(event);
+        if (!isEcho) await this.editor.show(...updates);
         isEcho = false;
         if (event.type === 'action_required') questions.put(event.data).catch(fail);
         if (event.type === 'action_resolved') questions.withdraw(event.data.call_id);

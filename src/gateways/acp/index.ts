@@ -1,6 +1,7 @@
 import { isAbsolute } from 'node:path';
 import {
   agent as acpAgent,
+  type ListSessionsResponse,
   type LoadSessionRequest,
   type NewSessionRequest,
   PROTOCOL_VERSION,
@@ -51,7 +52,7 @@ export function serveEditor(stream: Stream, connect: () => Promise<Reprise>, age
     return session.id;
   }
 
-  async function list(cwd?: string | null, cursor?: string | null) {
+  async function list(cwd?: string | null, cursor?: string | null): Promise<ListSessionsResponse> {
     const root = cwd && (await ProjectFolder.open(cwd)).root;
     const query = { agent, cursor: cursor ?? undefined, limit: 1000 };
     const page = await (await connect()).http.json<Page<Session>>('GET', '/sessions', { query });
