@@ -31,9 +31,11 @@ export async function listen(app: App, host: string, port: number): Promise<{ ur
     url: `http://${shown.includes(':') ? `[${shown}]` : shown}:${(server.address() as AddressInfo).port}`,
     async close() {
       server.close();
-      await app.close();
+      // It ends the streams at once, and then waits for every connection, however slow.
+      const closed = app.close();
       for (const began = Date.now(); active > 0 && Date.now() - began < REQUEST_PATIENCE_MS; ) await sleep(10);
       server.closeAllConnections();
+      await closed;
     },
   };
 }

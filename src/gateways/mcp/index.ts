@@ -3,7 +3,7 @@ import type { Gateway } from '../../api/types.js';
 import type { ApiError } from '../../protocol/errors.js';
 
 /** MCP over Streamable HTTP: each of the tenant's agents is a tool. */
-export const mcpGateway: Gateway = {
+export const mcp: Gateway = {
   prefix: '/mcp',
   errorShape: (error, request) => ({ jsonrpc: '2.0', id: idOf(request), error: rpcErrorOf(error, request) }),
   routes(app, platform, live) {
