@@ -21,6 +21,7 @@ import type { Commit } from '../store/append.js';
 import { Feed } from '../store/feed.js';
 import { Bucket } from '../store/s3.js';
 import { Store } from '../store/store.js';
+import { DeltaClock } from '../worker/delta-clock.js';
 import { Worker } from '../worker/worker.js';
 import { openCapabilities } from './capabilities.js';
 import { DataFolder } from './data-folder.js';
@@ -112,7 +113,10 @@ async function assemble(
   const jobs = await Jobs.open({ ...queue, leaseMs, onError: occasionally(log, 'the queue is not answering') });
   onStop(() => jobs.close());
 
-  const wake = (session: string): void => jobs.wake(session);
+  // The queue is for reaching other processes. This one's own worker gets what it can take without delay.
+  const wake = (session: string): void => {
+    if (!worker?.takeNow(session, hints.isAlone)) jobs.wake(session);
+  };
   const deleted = (session: string): void => announce({ session, lastSeq: DELETED });
   const egress = new Egress(settings.REPRISE_ALLOW_PRIVATE);
   const { capabilities, close: closeCapabilities } = openCapabilities(store, egress);
@@ -154,7 +158,17 @@ async function assemble(
 
   if (workspaces) {
     metrics.gauge('sandboxes', 'Sandboxes that are warm or in use', () => workspaces.size);
-    const parts = { store, metrics, tracing, platform, workspaces, log, capabilities, proxy: new SandboxProxy(egress) };
+    const parts = {
+      clock: new DeltaClock(),
+      store,
+      metrics,
+      tracing,
+      platform,
+      workspaces,
+      log,
+      capabilities,
+      proxy: new SandboxProxy(egress),
+    };
     const started = new Worker(parts, { concurrency: settings.REPRISE_CONCURRENCY, wake });
     worker = started;
     jobs.work((session) => started.offer(session));

@@ -4,6 +4,7 @@ import type { ModelSettings } from '../protocol/agents.js';
 import type { ImageBlock } from '../protocol/content.js';
 import type { Compat, ModelConfig, ProviderConfig } from '../protocol/models.js';
 import type { ReplyBuilder } from './reply.js';
+import { postStreaming } from './transport.js';
 
 /** One model of one provider, with its defaults filled in. */
 export interface Target extends ModelConfig {
@@ -53,7 +54,7 @@ export function sdkOptions(provider: Endpoint): {
     logLevel: 'off',
     apiKey,
     defaultHeaders: provider.headers,
-    fetch: provider.fetch,
+    fetch: provider.fetch ?? postStreaming,
   };
 }
 

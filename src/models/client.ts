@@ -1,3 +1,4 @@
+import type { Readable } from 'node:stream';
 import { createParser } from 'eventsource-parser';
 import type { ModelClient, ModelReply, ModelRequest } from '../core/ports/model.js';
 import { codeOf, messageOf, rootCause, TenantError } from '../lib/errors.js';
@@ -11,10 +12,11 @@ import type { Adapter, Target } from './adapter.js';
 import { classify, ProviderError } from './failure.js';
 import { loadImages } from './images.js';
 import { ReplyBuilder, type Tokens } from './reply.js';
+import { bodyOf } from './transport.js';
 
 const FIRST_BYTE_S = 240;
 const IDLE_S = 180;
-const MAX_STREAM_BYTES = 256 * MIB;
+const MAX_STREAM_CHARACTERS = 256 * MIB;
 /** After the provider's last event, how long it gets to end the response, so that the connection can be used again. */
 const LINGER_MS = 1000;
 
@@ -65,7 +67,7 @@ export class HttpModel implements ModelClient {
 
   private async read(response: Response, reply: ReplyBuilder, watch: Watchdog): Promise<void> {
     const take = this.adapter.reader(reply);
-    let [ended, events, bytes, opening] = [false, 0, 0, ''];
+    let [ended, events, characters, opening] = [false, 0, 0, ''];
     const parser = createParser({
       onEvent({ event, data }) {
         if (ended || data.trim() === '') return;
@@ -85,20 +87,31 @@ export class HttpModel implements ModelClient {
         ended = take(value);
       },
     });
-    const decoder = new TextDecoder();
-    const body = response.body?.getReader();
-    while (body && !ended) {
-      const { done, value } = await body.read();
-      // The last event of some servers lacks its empty line.
-      const text = done ? `${decoder.decode()}\n\n` : decoder.decode(value, { stream: true });
+    const body = bodyOf(response).setEncoding('utf8');
+    const feed = (text: string): void => {
       if (events === 0 && opening.length < 4096) opening += text;
-      parser.feed(text);
-      if (done) break;
-      bytes += value.length;
-      if (bytes > MAX_STREAM_BYTES) throw new Error('the stream has no end');
-      watch.feed(this.target.compat.idle_timeout_s ?? IDLE_S);
-    }
-    if (ended) watch.linger(body?.read());
+      // A byte order mark is no part of the first line.
+      parser.feed(characters === 0 ? text.replace(/^\uFEFF/, '') : text);
+      characters += text.length;
+    };
+    await new Promise<void>((resolve, reject) => {
+      body.on('data', (text: string) => {
+        try {
+          if (ended) return;
+          feed(text);
+          if (characters > MAX_STREAM_CHARACTERS) throw new Error('the stream has no end');
+          if (ended) resolve();
+          else watch.feed(this.target.compat.idle_timeout_s ?? IDLE_S);
+        } catch (error) {
+          ended = true;
+          reject(error);
+        }
+      });
+      body.on('error', reject).on('close', resolve);
+    });
+    if (ended) watch.linger(body);
+    // The last event of some servers lacks its empty line.
+    else feed('\n\n');
     if (events > 0 || opening.trim() === '' || opening.startsWith(':')) return;
     const error = parseObject(opening)?.error;
     const message = `The provider answered with something other than an event stream. Check its base_url: ${clip(opening.trim(), 200)}`;
@@ -133,9 +146,10 @@ class Watchdog {
     }, seconds * 1000);
   }
 
-  linger(rest?: Promise<{ done: boolean }>): void {
+  linger(rest: Readable): void {
+    if (rest.closed) return;
     const timer = setTimeout(this.abort, LINGER_MS).unref();
-    rest?.then(({ done }) => done && clearTimeout(timer), this.abort);
+    rest.once('close', () => clearTimeout(timer));
   }
 
   release(): void {

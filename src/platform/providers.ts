@@ -71,7 +71,8 @@ export class Providers {
     profile: Promise<TenantProfile> = this.parts.store.tenants.profile(tenant),
   ): Promise<ModelCatalog> {
     const { store, models, egress } = this.parts;
-    const [rows, { settings }] = await Promise.all([store.providers.all(tenant), profile]);
+    const { settings, hasProviders } = await profile;
+    const rows = hasProviders ? await store.providers.all(tenant) : [];
     const { default_model } = settings;
     if (rows.length === 0 && !default_model) return models;
     const known = rows.length > 0 ? await secrets?.() : undefined;

@@ -1,6 +1,7 @@
 import { notFound } from '../protocol/errors.js';
 import { isDelta } from '../protocol/events.js';
 import type { Run } from '../protocol/runs.js';
+import type { Following } from '../store/feed.js';
 import type { RunPlace } from '../store/runs.js';
 import type { StoredEvent } from '../store/stored-event.js';
 import type { PlatformParts } from './parts.js';
@@ -46,7 +47,7 @@ export class Streams {
   async open(tenant: string, session: string, reading: Reading): Promise<EventStream | undefined> {
     const { after, place, lastSeq } = await this.locate(tenant, session, reading);
     if (place?.end_seq && after >= place.end_seq) return undefined;
-    return (signal) => this.follow(tenant, session, { ...reading, after }, Math.max(lastSeq, after), signal);
+    return (signal) => this.follow(tenant, session, reading, { after, known: Math.max(lastSeq, after), signal });
   }
 
   /** What `open` would send first: the events that there are so far. */
@@ -60,7 +61,7 @@ export class Streams {
     const reading = { after, deltas: true, run: run.id, param: 'Last-Event-ID' };
     if (!first) return this.open(tenant, run.session_id, reading);
     const rest: EventStream = (signal) =>
-      this.follow(tenant, run.session_id, { ...reading, after: first.seq }, first.seq, signal);
+      this.follow(tenant, run.session_id, reading, { after: first.seq, known: first.seq, isFresh: true, signal });
     return async function* (signal) {
       yield [first];
       yield* rest(signal);
@@ -98,11 +99,10 @@ export class Streams {
   private async *follow(
     tenant: string,
     session: string,
-    { after, deltas, run }: Reading,
-    known: number,
-    signal: AbortSignal,
+    { deltas, run }: Reading,
+    following: Following,
   ): AsyncGenerator<StoredEvent[]> {
-    for await (const batch of this.parts.feed.follow(tenant, session, { after, known, signal })) {
+    for await (const batch of this.parts.feed.follow(tenant, session, following)) {
       const events = batch.filter((event) => (!run || event.run_id === run) && (deltas || !isDelta(event.type)));
       if (events.length > 0) yield events;
       if (run && events.some((event) => event.type === 'agent_end')) return;

@@ -1,4 +1,5 @@
 import { Redis } from 'ioredis';
+import { LRUCache } from 'lru-cache';
 import pg from 'pg';
 import { newId } from '../lib/ids.js';
 import { sleep } from '../lib/time.js';
@@ -16,31 +17,48 @@ interface Channel {
 /** NOTIFY holds under 8,000 bytes, and a hint takes at most 42. */
 const HINTS_PER_MESSAGE = 180;
 const RECONNECT_MS = 250;
+const GREETING_MS = 5000;
+const SILENCE_MS = 3 * GREETING_MS;
 
 /**
  * Tells other processes to look at a session. A hint carries no event and may be lost: whoever listens reads the
- * log by cursor, and polls slowly as well.
+ * log by cursor, and polls slowly as well. Processes greet each other, and one that hears nobody sends no hints.
  */
 export class Hints {
   private readonly self = newId('node');
   private readonly unsent = new Map<string, number>();
   private readonly channel: Channel;
+  private readonly others = new LRUCache<string, true>({ max: 10_000, ttl: SILENCE_MS });
+  private readonly greeter: NodeJS.Timeout;
+  private heardAt = 0;
   private sending = false;
 
   constructor(urls: { databaseUrl: string; redisUrl?: string; name: string }, onHint: OnHint) {
+    const greet = (): void => void this.channel.send(this.self).catch(() => {});
     const receive = (message: string): void => {
       const [sender, ...hints] = message.split(' ');
-      for (const hint of sender === this.self ? [] : hints) {
+      if (sender === this.self) return;
+      // A newcomer learns of this process at once.
+      if (!this.others.has(sender ?? '')) greet();
+      this.others.set(sender ?? '', true);
+      this.heardAt = Date.now();
+      for (const hint of hints) {
         const [session = '', lastSeq] = hint.split(':');
         onHint(session, Number(lastSeq));
       }
     };
     this.channel = urls.redisUrl
-      ? overRedis(urls.redisUrl, urls.name, receive)
-      : overPostgres(urls.databaseUrl, receive);
+      ? overRedis(urls.redisUrl, urls.name, receive, greet)
+      : overPostgres(urls.databaseUrl, receive, greet);
+    this.greeter = setInterval(greet, GREETING_MS).unref();
+  }
+
+  get isAlone(): boolean {
+    return Date.now() - this.heardAt > SILENCE_MS;
   }
 
   send(session: string, lastSeq: number): void {
+    if (this.isAlone) return;
     this.unsent.set(session, lastSeq);
     if (this.sending) return;
     this.sending = true;
@@ -48,6 +66,7 @@ export class Hints {
   }
 
   async close(): Promise<void> {
+    clearInterval(this.greeter);
     await this.channel.close();
   }
 
@@ -64,7 +83,7 @@ export class Hints {
   }
 }
 
-function overPostgres(url: string, receive: (message: string) => void): Channel {
+function overPostgres(url: string, receive: (message: string) => void, onReady: () => void): Channel {
   const closed = new AbortController();
   let client: pg.Client | undefined;
   let listening = false;
@@ -83,6 +102,7 @@ function overPostgres(url: string, receive: (message: string) => void): Channel 
         await current.connect();
         await current.query('set synchronous_commit = off; listen reprise_hints');
         listening = true;
+        onReady();
         await ended;
       } catch {
         // The database is away, and is tried again.
@@ -102,7 +122,7 @@ function overPostgres(url: string, receive: (message: string) => void): Channel 
   };
 }
 
-function overRedis(url: string, name: string, receive: (message: string) => void): Channel {
+function overRedis(url: string, name: string, receive: (message: string) => void, onReady: () => void): Channel {
   const connect = (): Redis =>
     new Redis(url, { enableOfflineQueue: false, commandTimeout: 5000, retryStrategy: () => RECONNECT_MS }).on(
       'error',
@@ -110,7 +130,8 @@ function overRedis(url: string, name: string, receive: (message: string) => void
     );
   const [publisher, subscriber] = [connect(), connect()];
   const topic = `${name}:hints`;
-  subscriber.on('ready', () => void subscriber.subscribe(topic).catch(() => {}));
+  subscriber.on('ready', () => void subscriber.subscribe(topic).then(onReady, () => {}));
+  publisher.on('ready', onReady);
   subscriber.on('message', (_, message) => receive(message));
   return {
     send: (message) => publisher.publish(topic, message),

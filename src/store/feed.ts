@@ -109,6 +109,8 @@ export interface Following {
   after: number;
   /** A seq that the log is known to have reached, at or past the cursor. */
   known: number;
+  /** This process has only just committed `known`, so there is nothing later to look for. */
+  isFresh?: boolean;
   signal: AbortSignal;
 }
 
@@ -137,13 +139,17 @@ export class Feed {
   }
 
   /** Batches of events, in order, until the signal aborts or the session is deleted. */
-  async *follow(tenant: string, session: string, { after, known, signal }: Following): AsyncGenerator<StoredEvent[]> {
+  async *follow(
+    tenant: string,
+    session: string,
+    { after, known, isFresh, signal }: Following,
+  ): AsyncGenerator<StoredEvent[]> {
     const read = async (cursor: number): Promise<StoredEvent[]> =>
       (await this.tables.events.page(tenant, session, { after: cursor })).events;
     const tail = this.tails.get(session) ?? new Tail(known, read);
     this.tails.set(session, tail);
     // The tail listens first and reads second, or an event between the two would be missed.
-    if (tail.readers++ === 0) void tail.catchUp();
+    if (tail.readers++ === 0 && !isFresh) void tail.catchUp();
     else tail.hear(known);
     try {
       for (let cursor = after; !signal.aborted && !tail.gone; ) {

@@ -43,15 +43,16 @@ export class Leases {
       order by wake_at limit ${most})`;
     const room = `greatest(0, least($2, (select (limits::json->>'concurrent_runs')::int from tenants where id = t.id)
       - (select count(*) from runs r where r.tenant_id = t.id and ${HOLDS_A_PLACE})))`;
-    const { rows } = await this.pool.query<Candidate>(
-      `with recursive t as (
+    const { rows } = await this.pool.query<Candidate>({
+      name: 'due',
+      text: `with recursive t as (
          select min(tenant_id) as id from sessions where wake_at is not null
          union all
          select (select min(tenant_id) from sessions where wake_at is not null and tenant_id > t.id) from t where t.id is not null)
        select s.id as session, t.id as tenant, s.crashes from t, lateral (${some(false, '$2')} union all ${some(true, room)}) s
        order by s.crashes desc, s.wake_at`,
-      [this.ms, limit, fromCrashes, belowCrashes, except],
-    );
+      values: [this.ms, limit, fromCrashes, belowCrashes, except],
+    });
     return rows;
   }
 

@@ -7,6 +7,7 @@ import { installation, keys, tenants } from './schema.js';
 export interface TenantProfile {
   settings: TenantSettings;
   limits: TenantLimits;
+  hasProviders: boolean;
 }
 
 export type KnownKey = Key & { limits: TenantLimits };
@@ -38,9 +39,19 @@ export class Tenants {
     await this.db.update(tenants).set(fields).where(eq(tenants.id, id));
   }
 
+  /** Every lease asks for it, so it is a prepared statement. */
   async profile(id: string): Promise<TenantProfile> {
-    const [row] = await this.db.select().from(tenants).where(eq(tenants.id, id));
-    return { settings: { rules: null, default_model: null, ...row?.settings }, limits: row?.limits ?? {} };
+    const { rows } = await this.db.$client.query({
+      name: 'profile',
+      text: 'select settings, limits, exists (select from providers where tenant_id = $1) as own from tenants where id = $1',
+      values: [id],
+    });
+    const { settings, limits, own = false } = rows[0] ?? {};
+    return {
+      settings: { rules: null, default_model: null, ...JSON.parse(settings ?? '{}') },
+      limits: JSON.parse(limits ?? '{}'),
+      hasProviders: own,
+    };
   }
 
   async lock(id: string): Promise<Tenant | undefined> {

@@ -43,7 +43,7 @@ export class Driver {
     cached?: Folded,
   ) {
     const blobs = patientBlobs(parts.store.blobs.of(lease.tenant));
-    const journal = new Journal(parts.store, lease, cached);
+    const journal = new Journal(parts.store, parts.clock, lease, cached);
     const log = parts.log.child({ tenant: lease.tenant, session: lease.session });
     this.journal = journal;
     const network = new Network(parts.proxy, journal);
@@ -74,6 +74,8 @@ export class Driver {
   async drive(): Promise<boolean> {
     const { journal, workspace, log } = this.hold;
     try {
+      // What the tenant has set is needed next, so it is fetched alongside the log.
+      this.hold.tenant.limits().catch(() => {});
       await journal.hear(journal.lease.lastSeq);
       const run = journal.state.active;
       if (journal.lease.crashed && run) {
@@ -132,8 +134,7 @@ export class Driver {
   private async startRun(run: RunState): Promise<boolean> {
     const { journal, store, tenant } = this.hold;
     if (this.handingOver || (this.hasRun && (this.isCrowded() || this.freedAPlace))) return this.letGo(0);
-    // The models are needed next, so they are fetched alongside.
-    const [limits] = await Promise.all([tenant.limits(), tenant.models()]);
+    const limits = await tenant.limits();
     if (typeof (limits.concurrent_runs ?? limits.user_concurrent_runs) === 'number' && !journal.state.parent) {
       const { tenant: id, session } = journal.lease;
       const answer = await patiently(

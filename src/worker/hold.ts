@@ -9,6 +9,7 @@ import type { Tracing } from '../lib/tracing.js';
 import type { Platform } from '../platform/platform.js';
 import { draft } from '../protocol/events.js';
 import type { Store } from '../store/store.js';
+import type { DeltaClock } from './delta-clock.js';
 import type { Flights } from './flights.js';
 import type { Journal } from './journal.js';
 import type { Network } from './network.js';
@@ -22,6 +23,7 @@ export interface WorkerParts {
   proxy: SandboxProxy;
   /** In the order of their prompt layers and tools. */
   capabilities: Capability[];
+  clock: DeltaClock;
   log: Log;
   metrics: Metrics;
   tracing?: Tracing;

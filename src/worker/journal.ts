@@ -5,10 +5,8 @@ import { type Delta, type Draft, type Event, isDelta, isProgress } from '../prot
 import type { Lease } from '../store/leases.js';
 import { type Folded, SNAPSHOT_EVENTS } from '../store/snapshots.js';
 import type { Store, Tables } from '../store/store.js';
+import type { DeltaClock } from './delta-clock.js';
 import { patiently } from './patience.js';
-
-/** Deltas after the first are merged over this long, or for as long as the last commit takes. */
-const DELTA_WINDOW_MS = 25;
 
 type Work = (tx: Tables) => Promise<void>;
 
@@ -39,7 +37,9 @@ export class Journal {
   private staged?: SessionState;
   private writes = 0;
   private heard = 0;
-  private deltaTimer?: NodeJS.Timeout;
+  /** The first delta after a `commit` goes out at once, and later ones wait for the clock. */
+  private isStreaming = false;
+  private isFlushDue = false;
   private readonly turns = new Serial();
   private readonly losing = new AbortController();
   /** Aborts when this worker may do no more for the session. */
@@ -47,6 +47,7 @@ export class Journal {
 
   constructor(
     private readonly store: Store,
+    private readonly clock: DeltaClock,
     readonly lease: Lease,
     cached?: Folded,
   ) {
@@ -84,7 +85,9 @@ export class Journal {
     const last = this.facts.length > this.sending ? this.facts.at(-1) : undefined;
     if (last && continues(last, delta)) last.data.delta += delta.data.delta;
     else this.facts.push(delta);
-    if (!this.deltaTimer) this.flushDeltas();
+    if (this.isStreaming) this.clock.wait(this.flushDeltas);
+    else this.flushDeltas();
+    this.isStreaming = true;
   }
 
   /** Commits the facts. */
@@ -99,8 +102,7 @@ export class Journal {
    * meanwhile, and only the facts went in.
    */
   commit(work?: Work): Promise<boolean> {
-    clearTimeout(this.deltaTimer);
-    this.deltaTimer = undefined;
+    this.isStreaming = false;
     return this.inTurn(async () => {
       const current = !this.hasNews && (this.decisions.length === 0 || (await this.write(true, work)));
       this.dropDecisions();
@@ -127,20 +129,18 @@ export class Journal {
   }
 
   lose(reason: unknown = new LeaseLost()): void {
-    clearTimeout(this.deltaTimer);
     this.losing.abort(reason);
   }
 
-  private flushDeltas(): void {
-    const timer = setTimeout(async () => {
-      await sent;
-      if (this.deltaTimer !== timer) return;
-      this.deltaTimer = undefined;
-      if (this.facts.length > 0 && !this.lost.aborted) this.flushDeltas();
-    }, DELTA_WINDOW_MS);
-    this.deltaTimer = timer;
-    const sent = this.flush().catch(() => {});
-  }
+  /** While one such flush waits for its turn, another would have nothing to add. */
+  private readonly flushDeltas = (): void => {
+    if (this.isFlushDue || this.facts.length === 0) return;
+    this.isFlushDue = true;
+    this.inTurn(async () => {
+      this.isFlushDue = false;
+      if (this.facts.length > 0) await this.write(false);
+    }).catch(() => {});
+  };
 
   private dropDecisions(): void {
     this.decisions = [];

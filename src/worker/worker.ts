@@ -12,6 +12,8 @@ const FOLD_CACHE_BYTES = 64 * MIB;
 const LONGEST_SWEEP_PAUSE_MS = 500;
 const STEP_PATIENCE_MS = 25_000;
 const ABANDON_PATIENCE_MS = 2000;
+/** Beyond so many sessions, a worker leaves those of its own process to the queue, which spreads them. */
+const OWN_SHARE = 8;
 const ANY_CRASHES = 2_147_483_647;
 
 /** A session that this worker is claiming or driving. */
@@ -66,6 +68,14 @@ export class Worker {
     }
     if (this.stopping) return this.options.wake(session);
     await this.take(session, SUSPECT - 1);
+  }
+
+  /** Takes a session that has work in this very process, unless it should wait its turn or go to a less busy worker. */
+  takeNow(session: string, isOnlyWorker: boolean): boolean {
+    const hasRoom = this.free > 0 && !this.isCrowded && (isOnlyWorker || this.slots.size < OWN_SHARE);
+    if (this.stopping || !(hasRoom || this.slots.has(session))) return false;
+    void this.take(session, SUSPECT - 1);
+    return true;
   }
 
   /** Something was appended to a session. If it is ours, it may be a cancel. */

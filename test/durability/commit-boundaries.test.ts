@@ -9,6 +9,7 @@ import { createLog } from '../../src/lib/log.js';
 import { Metrics } from '../../src/lib/metrics.js';
 import { Scripts } from '../../src/quickjs/scripts.js';
 import { Store } from '../../src/store/store.js';
+import { DeltaClock } from '../../src/worker/delta-clock.js';
 import { Worker } from '../../src/worker/worker.js';
 import type { Session } from '../support/client.js';
 import { bash, type Script } from '../support/model.js';
@@ -47,7 +48,7 @@ function startWorker(disk: number, fault: Fault = (append) => append()) {
     log: createLog('silent'),
     metrics: new Metrics(),
   };
-  const worker = new Worker(parts, { concurrency: 10, wake() {} });
+  const worker = new Worker({ ...parts, clock: new DeltaClock() }, { concurrency: 10, wake() {} });
   return { commits: () => commits, stop: () => worker.stop().then(() => store.close()) };
 }
 
