@@ -32,11 +32,19 @@ begin
   end loop;
 end $$;
 
+-- What a worker needs of a tenant at each lease. src/store/tenants.ts reads it.
+create function profile_of(tenant text) returns text
+language plpgsql stable as $$
+begin
+  return (select format('[%s,%s,%s]', coalesce(settings, '{}'), coalesce(limits, '{}'),
+    exists (select from providers where tenant_id = tenant)::text) from tenants where id = tenant);
+end $$;
+
 -- Appends to many sessions in one statement, and answers with one row for each write. src/store/append.ts has the
 -- shapes. A session's counter is read, checked against the writer's lease and moved under its row lock, so seq is
 -- commit order. A locked row is skipped and not waited for: it can neither delay the others nor deadlock.
 create function append_events(writes jsonb, lines text, event_version int)
-returns table (outcome text, head int)
+returns table (outcome text, head int, claimed int, profile text)
 language plpgsql set enable_seqscan = off as $$
 declare
   w record;
@@ -48,12 +56,15 @@ declare
 begin
   for w in select * from jsonb_to_recordset(writes) as w (
     tenant text, session text, count int, expect int, wake boolean, at timestamptz, epoch int, write int, ms int,
-    progress boolean, runs jsonb, charges jsonb, blobs jsonb)
+    claim_ms int, progress boolean, runs jsonb, charges jsonb, blobs jsonb)
   loop
-    select x.last_seq, x.epoch, x.writes, x.agent_name, x."user", x.lineage into s from sessions x
+    select x.last_seq, x.epoch, x.writes, x.agent_name, x."user", x.lineage,
+      x.lease_until is null and x.crashes = 0 as free into s from sessions x
     where x.id = w.session and x.tenant_id = w.tenant for no key update skip locked;
 
     head := s.last_seq;
+    claimed := null;
+    profile := null;
     if not found then
       perform from sessions x where x.id = w.session and x.tenant_id = w.tenant;
       outcome := case when found then 'locked' else 'missing' end;
@@ -66,8 +77,16 @@ begin
     else
       outcome := 'ok';
       head := s.last_seq + w.count;
+      if w.claim_ms is not null and s.free then
+        claimed := s.epoch + 1;
+        profile := profile_of(w.tenant);
+        w.write := 0;
+        w.ms := w.claim_ms;
+      end if;
       update sessions x set
         last_seq = head,
+        epoch = coalesce(claimed, x.epoch),
+        parked = x.parked and claimed is null,
         writes = coalesce(w.write, x.writes),
         lease_until = coalesce(now() + w.ms * interval '1 millisecond', x.lease_until),
         wake_at = case when w.wake then least(x.wake_at, date_trunc('milliseconds', now())) else x.wake_at end,

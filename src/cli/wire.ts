@@ -9,6 +9,7 @@ import { createLog, type Log, occasionally } from '../lib/log.js';
 import { Metrics } from '../lib/metrics.js';
 import { within } from '../lib/time.js';
 import { openTracing } from '../lib/tracing.js';
+import type { PlatformParts } from '../platform/parts.js';
 import { createPlatform, type Platform } from '../platform/platform.js';
 import { startUpkeep } from '../platform/upkeep.js';
 import { startCourier } from '../platform/webhooks/courier.js';
@@ -85,7 +86,7 @@ async function assemble(
     if (commit.lastSeq === DELETED) for (const part of [feed, worker]) part?.forget(commit.session);
     else {
       feed.hear(commit);
-      worker?.hear(commit.session, commit.lastSeq);
+      worker?.hear(commit);
     }
   };
   const announce = (commit: Pick<Commit, 'session' | 'lastSeq'>): void => {
@@ -115,8 +116,10 @@ async function assemble(
 
   // The queue is for reaching other processes. This one's own worker gets what it can take without delay.
   const wake = (session: string): void => {
-    if (!worker?.takeNow(session, hints.isAlone)) jobs.wake(session);
+    if (!worker?.takeNow(session)) jobs.wake(session);
   };
+  const appendWork: PlatformParts['appendWork'] = (tenant, write) =>
+    worker?.appendAndTake(tenant, write) ?? store.append(tenant, write).finally(() => wake(write.session));
   const deleted = (session: string): void => announce({ session, lastSeq: DELETED });
   const egress = new Egress(settings.REPRISE_ALLOW_PRIVATE);
   const { capabilities, close: closeCapabilities } = openCapabilities(store, egress);
@@ -130,6 +133,7 @@ async function assemble(
     sealer,
     spool: folder.path('spool'),
     wake,
+    appendWork,
     deleted,
   };
   const platform = createPlatform(platformParts);
@@ -169,7 +173,11 @@ async function assemble(
       capabilities,
       proxy: new SandboxProxy(egress),
     };
-    const started = new Worker(parts, { concurrency: settings.REPRISE_CONCURRENCY, wake });
+    const started = new Worker(parts, {
+      concurrency: settings.REPRISE_CONCURRENCY,
+      wake,
+      isAlone: () => hints.isAlone,
+    });
     worker = started;
     jobs.work((session) => started.offer(session));
     onStop(() => Promise.all([started.stop(), jobs.stopWorking()]));

@@ -79,9 +79,9 @@ export class Serial {
 }
 
 /** Loads a value when it is first asked for, and again once it is that old. A failure is not kept. */
-export function fresh<T>(ms: number, load: () => Promise<T>): () => Promise<T> {
-  let value: Promise<T> | undefined;
-  let loadedAt = 0;
+export function fresh<T>(ms: number, load: () => Promise<T>, known?: T): () => Promise<T> {
+  let value: Promise<T> | undefined = known === undefined ? undefined : Promise.resolve(known);
+  let loadedAt = Date.now();
   return () => {
     if (!value || Date.now() - loadedAt > ms) {
       loadedAt = Date.now();

@@ -2,6 +2,7 @@ import type { Capability } from '../core/ports/capability.js';
 import type { Egress } from '../egress/egress.js';
 import type { Sealer } from '../lib/crypto.js';
 import type { Catalog } from '../models/catalog.js';
+import type { Appended, Write } from '../store/append.js';
 import type { Feed } from '../store/feed.js';
 import type { Store } from '../store/store.js';
 
@@ -17,6 +18,8 @@ export interface PlatformParts {
   spool: string;
   /** Tells the workers that a session has work. Call it after the commit. */
   wake(session: string): void;
+  /** An append and its `wake`, in one step where this process can drive the session itself. */
+  appendWork(tenant: string, write: Write): Promise<Appended>;
   /** Tells every process that a session is gone. */
   deleted(session: string): void;
 }

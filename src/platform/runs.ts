@@ -35,7 +35,7 @@ export class Runs {
     request: Omit<CreateRun, 'stream' | 'wait'>,
     once?: Idempotency,
   ): Promise<Started> {
-    const { store, wake } = this.parts;
+    const { store, wake, appendWork } = this.parts;
     const { tenant } = caller;
     const { input, ...options } = request;
     await this.agents.checkModel(tenant, options.model, 'model');
@@ -48,13 +48,12 @@ export class Runs {
     // Joining the queue depends on nothing that is in the log, so it needs no lock and shares a commit.
     if (data.when_busy === 'queue' && !once) {
       const id = newId('run');
-      const { events } = await store.append(tenant, {
+      const { events } = await appendWork(tenant, {
         session,
         events: [draft('input_received', id, data)],
         wake: true,
       });
       const first = events[0] ?? notFound('session', session);
-      wake(session);
       return { first, run: queuedRun(session, id, first.at) };
     }
 

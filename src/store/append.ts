@@ -1,7 +1,9 @@
 import type pg from 'pg';
 import { blobsNamedBy, type Draft, EVENT_VERSION, isDelta, isProgress } from '../protocol/events.js';
+import type { Lease } from './leases.js';
 import { chargeOf, runChangeOf } from './projection.js';
 import type { StoredEvent } from './stored-event.js';
+import { profileOf } from './tenants.js';
 
 export interface Write {
   session: string;
@@ -14,6 +16,8 @@ export interface Write {
   expect?: number;
   /** Mark the session as having work. */
   wake?: boolean;
+  /** With `wake`: take the lease for this long as well, if it is free and its last holder let go in good order. */
+  claimMs?: number;
   /** The model in use, for the ledger. */
   model?: string | null;
 }
@@ -23,6 +27,8 @@ export interface Appended {
   outcome: 'ok' | 'repeated' | 'behind' | 'fenced' | 'missing' | 'locked';
   lastSeq: number;
   events: StoredEvent[];
+  /** What `claimMs` got. */
+  lease?: Lease;
 }
 
 export interface Commit {
@@ -44,12 +50,13 @@ export function encodeWrite(tenant: string, write: Write, at: string = new Date(
 
 /** One statement, and so one commit, for any number of writes. See `append_events` in migrations/. */
 export async function appendAll(client: pg.Pool | pg.PoolClient, writes: EncodedWrite[]): Promise<Appended[]> {
-  const headers = writes.map(({ tenant, session, events, blobs, lease, expect, wake, at, model }) => ({
+  const headers = writes.map(({ tenant, session, events, blobs, lease, expect, wake, claimMs, at, model }) => ({
     tenant,
     session,
     count: events.length,
     expect,
     wake,
+    claim_ms: claimMs,
     at,
     ...lease,
     progress: events.some((event) => isProgress(event.type)) || undefined,
@@ -63,17 +70,25 @@ export async function appendAll(client: pg.Pool | pg.PoolClient, writes: Encoded
       return `${w + 1}\t${i + 1}\t${type}\t${run_id ?? ''}\t${isDelta(type)}\t${write.payloads[i]}`;
     }),
   );
-  const { rows } = await client.query<{ outcome: Appended['outcome']; head: number }>({
+  const { rows } = await client.query<{
+    outcome: Appended['outcome'];
+    head: number;
+    claimed: number | null;
+    profile: string;
+  }>({
     name: 'append_events',
     text: 'select * from append_events($1, $2, $3)',
     values: [JSON.stringify(headers), lines.join('\n'), EVENT_VERSION],
   });
-  return writes.map(({ events, payloads, at }, w) => {
-    const { outcome = 'missing', head = 0 } = rows[w] ?? {};
+  return writes.map(({ tenant, session, events, payloads, at }, w) => {
+    const { outcome = 'missing', head = 0, claimed: epoch, profile } = rows[w] ?? {};
     const stored = (outcome === 'ok' ? events : []).map(({ type, run_id }, i) => {
       return { seq: head - events.length + i + 1, type, run_id, at, data: payloads[i] ?? '{}' };
     });
-    return { outcome, lastSeq: head, events: stored };
+    const lease = epoch
+      ? { tenant, session, epoch, lastSeq: head, crashed: false, crashes: 0, profile: profileOf(profile) }
+      : undefined;
+    return { outcome, lastSeq: head, events: stored, lease };
   });
 }
 

@@ -1,5 +1,6 @@
 import type pg from 'pg';
 import { HOLDS_A_PLACE } from './admission.js';
+import { profileOf, type TenantProfile } from './tenants.js';
 
 export interface Lease {
   tenant: string;
@@ -10,6 +11,8 @@ export interface Lease {
   crashed: boolean;
   /** Crashes since the session last made progress, that one included. */
   crashes: number;
+  /** As it was when the lease was taken. */
+  profile: TenantProfile;
 }
 
 export interface Candidate {
@@ -63,16 +66,17 @@ export class Leases {
 
   /** Takes the lease, unless the session has no work, has a live holder or has crashed more often than that. */
   async claim(session: string, mostCrashes: number): Promise<Lease | undefined> {
-    const { rows } = await this.pool.query<Lease>({
+    const { rows } = await this.pool.query<Omit<Lease, 'profile'> & { profile: string }>({
       name: 'claim',
       text: `update sessions s set epoch = epoch + 1, writes = 0, parked = false, crashes = ${CRASHES}, lease_until = ${UNTIL}
         from (select id, lease_until is not null as crashed from sessions
           where id = $2 and ${CLAIMABLE} and ${CRASHES} <= $3 for no key update) free
         where s.id = free.id
-        returning tenant_id as tenant, s.id as session, epoch, last_seq as "lastSeq", crashed, crashes`,
+        returning tenant_id as tenant, s.id as session, epoch, last_seq as "lastSeq", crashed, crashes,
+          profile_of(tenant_id) as profile`,
       values: [this.ms, session, mostCrashes],
     });
-    return rows[0];
+    return rows[0] && { ...rows[0], profile: profileOf(rows[0].profile) };
   }
 
   /**

@@ -1,5 +1,5 @@
 import { and, eq, lte, sql } from 'drizzle-orm';
-import type { SessionState } from '../core/state.js';
+import { EMPTY, type SessionState } from '../core/state.js';
 import { BUILD } from '../lib/host.js';
 import type { Db } from './database.js';
 import { snapshots } from './schema.js';
@@ -17,6 +17,8 @@ export interface Folded {
   /** Events folded since the last snapshot. */
   unsaved: number;
 }
+
+export const UNFOLDED: Folded = { state: EMPTY, cursor: 0, size: 1, unsaved: 0 };
 
 export class Snapshots {
   constructor(private readonly db: Db) {}

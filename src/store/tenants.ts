@@ -1,13 +1,19 @@
-import { and, desc, eq, lt } from 'drizzle-orm';
+import { and, desc, eq, lt, sql } from 'drizzle-orm';
 import { type Page, type PageQuery, pageOf } from '../protocol/common.js';
 import type { Key, Tenant, TenantFields, TenantLimits, TenantSettings } from '../protocol/tenants.js';
-import type { Db } from './database.js';
+import { type Db, rowsOf } from './database.js';
 import { installation, keys, tenants } from './schema.js';
 
 export interface TenantProfile {
   settings: TenantSettings;
   limits: TenantLimits;
   hasProviders: boolean;
+}
+
+/** From the SQL function `profile_of`, which has nothing for a tenant that is gone. */
+export function profileOf(text?: string | null): TenantProfile {
+  const [settings = {}, limits = {}, hasProviders = false] = JSON.parse(text ?? '[]');
+  return { settings: { rules: null, default_model: null, ...settings }, limits, hasProviders };
 }
 
 export type KnownKey = Key & { limits: TenantLimits };
@@ -39,19 +45,8 @@ export class Tenants {
     await this.db.update(tenants).set(fields).where(eq(tenants.id, id));
   }
 
-  /** Every lease asks for it, so it is a prepared statement. */
   async profile(id: string): Promise<TenantProfile> {
-    const { rows } = await this.db.$client.query({
-      name: 'profile',
-      text: 'select settings, limits, exists (select from providers where tenant_id = $1) as own from tenants where id = $1',
-      values: [id],
-    });
-    const { settings, limits, own = false } = rows[0] ?? {};
-    return {
-      settings: { rules: null, default_model: null, ...JSON.parse(settings ?? '{}') },
-      limits: JSON.parse(limits ?? '{}'),
-      hasProviders: own,
-    };
+    return profileOf((await rowsOf<{ text: string }>(this.db, sql`select profile_of(${id}) as text`))[0]?.text);
   }
 
   async lock(id: string): Promise<Tenant | undefined> {

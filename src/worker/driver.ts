@@ -74,8 +74,6 @@ export class Driver {
   async drive(): Promise<boolean> {
     const { journal, workspace, log } = this.hold;
     try {
-      // What the tenant has set is needed next, so it is fetched alongside the log.
-      this.hold.tenant.limits().catch(() => {});
       await journal.hear(journal.lease.lastSeq);
       const run = journal.state.active;
       if (journal.lease.crashed && run) {

@@ -1,9 +1,9 @@
 import { advance } from '../core/fold.js';
-import { EMPTY, type SessionState } from '../core/state.js';
+import type { SessionState } from '../core/state.js';
 import { Serial } from '../lib/time.js';
 import { type Delta, type Draft, type Event, isDelta, isProgress } from '../protocol/events.js';
 import type { Lease } from '../store/leases.js';
-import { type Folded, SNAPSHOT_EVENTS } from '../store/snapshots.js';
+import { type Folded, SNAPSHOT_EVENTS, UNFOLDED } from '../store/snapshots.js';
 import type { Store, Tables } from '../store/store.js';
 import type { DeltaClock } from './delta-clock.js';
 import { patiently } from './patience.js';
@@ -51,7 +51,7 @@ export class Journal {
     readonly lease: Lease,
     cached?: Folded,
   ) {
-    this.folded = cached ?? { state: EMPTY, cursor: 0, size: 1, unsaved: 0 };
+    this.folded = cached ?? UNFOLDED;
     this.crashes = lease.crashes;
   }
 

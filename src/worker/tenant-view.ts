@@ -29,7 +29,11 @@ export function viewTenant(store: Store, platform: Platform, journal: Journal): 
     if (last?.fields !== fields) last = { fields, secrets: kept(() => platform.secrets.forSession(tenant, fields)) };
     return last.secrets();
   };
-  const profile = kept(() => store.tenants.profile(tenant));
+  const profile = fresh(
+    FRESH_MS,
+    () => patiently(() => store.tenants.profile(tenant), journal.lost),
+    journal.lease.profile,
+  );
   return {
     secrets,
     settings: async () => (await profile()).settings,

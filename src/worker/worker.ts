@@ -1,14 +1,12 @@
-import { LRUCache } from 'lru-cache';
 import { occasionally } from '../lib/log.js';
 import { coalesced, every, type Routine, within } from '../lib/time.js';
-import { MIB } from '../protocol/limits.js';
-import type { Folded } from '../store/snapshots.js';
+import type { Appended, Commit, Write } from '../store/append.js';
 import { Driver } from './driver.js';
+import { Folds } from './folds.js';
 import type { WorkerParts } from './hold.js';
 import { admitSuspects, SUSPECT } from './probation.js';
 import { Turns } from './turns.js';
 
-const FOLD_CACHE_BYTES = 64 * MIB;
 const LONGEST_SWEEP_PAUSE_MS = 500;
 const STEP_PATIENCE_MS = 25_000;
 const ABANDON_PATIENCE_MS = 2000;
@@ -29,17 +27,15 @@ export interface WorkerOptions {
   concurrency: number;
   /** Queues a session for any worker. */
   wake(session: string): void;
+  /** No other process is known of. */
+  isAlone(): boolean;
 }
 
 /** Takes sessions that have work, from the queue or by sweeping the database, and keeps their leases. */
 export class Worker {
   private readonly slots = new Map<string, Slot>();
   private readonly waiting: (() => void)[] = [];
-  private readonly folds = new LRUCache<string, Folded>({
-    max: 10_000,
-    maxSize: FOLD_CACHE_BYTES,
-    sizeCalculation: (folded) => folded.size,
-  });
+  private readonly folds = new Folds();
   private readonly sweeper: Routine;
   private readonly renewer: Routine;
   private readonly warn: (error: unknown) => void;
@@ -71,19 +67,26 @@ export class Worker {
   }
 
   /** Takes a session that has work in this very process, unless it should wait its turn or go to a less busy worker. */
-  takeNow(session: string, isOnlyWorker: boolean): boolean {
-    const hasRoom = this.free > 0 && !this.isCrowded && (isOnlyWorker || this.slots.size < OWN_SHARE);
-    if (this.stopping || !(hasRoom || this.slots.has(session))) return false;
+  takeNow(session: string): boolean {
+    if (!this.hasRoom && (this.stopping || !this.slots.has(session))) return false;
     void this.take(session, SUSPECT - 1);
     return true;
   }
 
+  /** The same for work that has yet to be appended, whose commit then takes the lease too. */
+  appendAndTake(tenant: string, write: Write): Promise<Appended> | undefined {
+    if (!this.hasRoom || this.slots.has(write.session)) return undefined;
+    const { store } = this.parts;
+    const appended = store.append(tenant, { ...write, claimMs: store.leases.ms });
+    void this.take(write.session, SUSPECT - 1, appended);
+    return appended;
+  }
+
   /** Something was appended to a session. If it is ours, it may be a cancel. */
-  hear(session: string, lastSeq: number): void {
-    this.slots
-      .get(session)
-      ?.driver?.journal.hear(lastSeq)
-      .catch(() => {});
+  hear({ session, lastSeq, events }: Pick<Commit, 'session' | 'lastSeq'> & Partial<Commit>): void {
+    const journal = this.slots.get(session)?.driver?.journal;
+    if (journal) journal.hear(lastSeq).catch(() => {});
+    else if (events) this.folds.follow(session, events);
   }
 
   /** A session has been deleted. */
@@ -111,19 +114,24 @@ export class Worker {
     return this.options.concurrency - this.slots.size;
   }
 
+  private get hasRoom(): boolean {
+    const isOwn = this.slots.size < OWN_SHARE || this.options.isAlone();
+    return this.free > 0 && isOwn && !this.isCrowded && !this.stopping;
+  }
+
   private drivers(): Driver[] {
     return [...this.slots.values()].flatMap((slot) => slot.driver ?? []);
   }
 
   /** Resolves once the lease has been tried for. The driving goes on by itself. */
-  private take(session: string, crashes: number): Promise<void> {
+  private take(session: string, crashes: number, appending?: Promise<Appended>): Promise<void> {
     const taken = this.slots.get(session);
     if (taken) taken.again = true;
     if (taken || this.free <= 0 || this.stopping) return Promise.resolve();
     const slot: Slot = { crashes, again: false };
     this.slots.set(session, slot);
     return new Promise((claimed) => {
-      slot.freed = this.occupy(session, slot, claimed).finally(() => {
+      slot.freed = this.occupy(session, slot, claimed, appending).finally(() => {
         this.slots.delete(session);
         if (slot.again || this.stopping) this.options.wake(session);
         if (this.isCrowded || slot.driver?.freedAPlace) this.sweepSoon().catch(this.warn);
@@ -131,8 +139,9 @@ export class Worker {
     });
   }
 
-  private async occupy(session: string, slot: Slot, claimed: () => void): Promise<void> {
-    const lease = await this.parts.store.leases.claim(session, slot.crashes).catch(this.warn);
+  private async occupy(session: string, slot: Slot, claimed: () => void, appending?: Promise<Appended>): Promise<void> {
+    const appended = await appending?.catch(() => undefined);
+    const lease = appended?.lease ?? (await this.parts.store.leases.claim(session, slot.crashes).catch(this.warn));
     claimed();
     if (!lease) return;
     this.turns.served(lease.tenant);

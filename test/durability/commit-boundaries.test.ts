@@ -48,7 +48,7 @@ function startWorker(disk: number, fault: Fault = (append) => append()) {
     log: createLog('silent'),
     metrics: new Metrics(),
   };
-  const worker = new Worker({ ...parts, clock: new DeltaClock() }, { concurrency: 10, wake() {} });
+  const worker = new Worker({ ...parts, clock: new DeltaClock() }, { concurrency: 10, wake() {}, isAlone: () => true });
   return { commits: () => commits, stop: () => worker.stop().then(() => store.close()) };
 }
 
