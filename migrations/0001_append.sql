@@ -56,7 +56,7 @@ declare
 begin
   for w in select * from jsonb_to_recordset(writes) as w (
     tenant text, session text, count int, expect int, wake boolean, at timestamptz, epoch int, write int, ms int,
-    claim_ms int, progress boolean, runs jsonb, charges jsonb, blobs jsonb)
+    claim_ms int, release boolean, progress boolean, runs jsonb, charges jsonb, blobs jsonb)
   loop
     select x.last_seq, x.epoch, x.writes, x.agent_name, x."user", x.lineage,
       x.lease_until is null and x.crashes = 0 as free into s from sessions x
@@ -88,9 +88,10 @@ begin
         epoch = coalesce(claimed, x.epoch),
         parked = x.parked and claimed is null,
         writes = coalesce(w.write, x.writes),
-        lease_until = coalesce(now() + w.ms * interval '1 millisecond', x.lease_until),
-        wake_at = case when w.wake then least(x.wake_at, date_trunc('milliseconds', now())) else x.wake_at end,
-        crashes = case when w.progress then 0 else x.crashes end
+        lease_until = case when w.release then null else coalesce(now() + w.ms * interval '1 millisecond', x.lease_until) end,
+        wake_at = case when w.release then null
+          when w.wake then least(x.wake_at, date_trunc('milliseconds', now())) else x.wake_at end,
+        crashes = case when w.progress or w.release then 0 else x.crashes end
       where x.id = w.session;
       if w.runs is not null then
         perform project_runs(w.tenant, w.session, s.last_seq, w.runs);

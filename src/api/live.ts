@@ -76,13 +76,15 @@ export class LiveRequests {
     const signal = this.signalFor(reply);
     reply.header('cache-control', 'no-cache, no-transform').hijack();
     sse.sendHeaders(200);
-    raw.flushHeaders();
+    // They usually leave with the first frames.
+    const flush = setImmediate(() => raw.flushHeaders());
     try {
       for await (const text of frames(signal)) {
         if (Date.now() - checkedAt > RECHECK_MS) {
           if (!(await request.isStillAllowed())) return;
           checkedAt = Date.now();
         }
+        clearImmediate(flush);
         if (!raw.write(text) && !(await this.drained(raw, signal))) return void raw.destroy();
       }
     } catch (error) {

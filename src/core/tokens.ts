@@ -20,11 +20,16 @@ export function tokensInEntries(entries: readonly Entry[]): number {
   return tokens;
 }
 
+const tokensOfTools = new WeakMap<object, number>();
+
 /** The size of the next request, by our guess alone. */
 export function guessTokens({ layers, tools, messages }: SessionState): number {
-  return (
-    tokensIn(layers.map((layer) => layer.text).join()) + tokensIn(JSON.stringify(tools)) + tokensInEntries(messages)
-  );
+  const ofTools = tools.reduce((sum, tool) => {
+    const tokens = tokensOfTools.get(tool) ?? tokensIn(JSON.stringify(tool));
+    tokensOfTools.set(tool, tokens);
+    return sum + tokens;
+  }, 0);
+  return tokensIn(layers.map((layer) => layer.text).join()) + ofTools + tokensInEntries(messages);
 }
 
 /** The size of the next request: the provider's last count where it still holds, and a guess for what came after. */

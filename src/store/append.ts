@@ -18,6 +18,8 @@ export interface Write {
   wake?: boolean;
   /** With `wake`: take the lease for this long as well, if it is free and its last holder let go in good order. */
   claimMs?: number;
+  /** With `lease` and `expect`: let go as well, until the next input. */
+  release?: boolean;
   /** The model in use, for the ledger. */
   model?: string | null;
 }
@@ -50,20 +52,23 @@ export function encodeWrite(tenant: string, write: Write, at: string = new Date(
 
 /** One statement, and so one commit, for any number of writes. See `append_events` in migrations/. */
 export async function appendAll(client: pg.Pool | pg.PoolClient, writes: EncodedWrite[]): Promise<Appended[]> {
-  const headers = writes.map(({ tenant, session, events, blobs, lease, expect, wake, claimMs, at, model }) => ({
-    tenant,
-    session,
-    count: events.length,
-    expect,
-    wake,
-    claim_ms: claimMs,
-    at,
-    ...lease,
-    progress: events.some((event) => isProgress(event.type)) || undefined,
-    runs: unlessEmpty(events.flatMap((event, i) => runChangeOf(event, i + 1, at))),
-    charges: unlessEmpty(events.flatMap((event) => chargeOf(event, model))),
-    blobs: unlessEmpty([...(blobs ?? []), ...events.flatMap(blobsNamedBy)]),
-  }));
+  const headers = writes.map(
+    ({ tenant, session, events, blobs, lease, expect, wake, claimMs, release, at, model }) => ({
+      tenant,
+      session,
+      count: events.length,
+      expect,
+      wake,
+      claim_ms: claimMs,
+      release,
+      at,
+      ...lease,
+      progress: events.some((event) => isProgress(event.type)) || undefined,
+      runs: unlessEmpty(events.flatMap((event, i) => runChangeOf(event, i + 1, at))),
+      charges: unlessEmpty(events.flatMap((event) => chargeOf(event, model))),
+      blobs: unlessEmpty([...(blobs ?? []), ...events.flatMap(blobsNamedBy)]),
+    }),
+  );
   // JSON text holds no raw line break or tab, so one string carries all rows without a second round of escaping.
   const lines = writes.flatMap((write, w) =>
     write.events.map(({ type, run_id }, i) => {

@@ -1,7 +1,7 @@
 const SHORTEST_MS = 25;
 const LONGEST_MS = 500;
-/** What one more stream adds to the wait, which keeps a worker's writes of deltas to about a thousand a second. */
-const MS_PER_STREAM = 1;
+/** What one more stream adds to the wait, which keeps a worker's writes of deltas to 1,250 a second. */
+const MS_PER_STREAM = 0.8;
 
 /** Says when the deltas that have gathered are committed: for all sessions at once, so that they share a statement. */
 export class DeltaClock {

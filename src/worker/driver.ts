@@ -169,8 +169,12 @@ export class Driver {
   }
 
   private async rest(waitMs: number | null): Promise<boolean> {
-    const { journal, flights, platform } = this.hold;
+    const { journal, flights, network, platform } = this.hold;
     const { tenant, session } = journal.lease;
+    if (waitMs === null && !journal.state.parent && flights.size === 0 && !flights.hasLanded) {
+      network.close();
+      if (await journal.commitLast()) return false;
+    }
     if (!(await journal.commit())) return true;
     if (journal.state.parent) await patiently(() => platform.delegations.report(tenant, session), journal.lost);
     if (journal.hasNews || flights.hasLanded) return true;

@@ -9,7 +9,7 @@ export class Flights {
   private stopped = new AbortController();
 
   constructor(private readonly journal: Journal) {
-    journal.lost.addEventListener('abort', () => this.stopped.abort());
+    journal.lost.addEventListener('abort', () => this.stopped.abort(journal.lost.reason));
   }
 
   get size(): number {

@@ -11,6 +11,8 @@ import { patiently } from './patience.js';
 type Work = (tx: Tables) => Promise<void>;
 
 export class LeaseLost extends Error {}
+/** Every lease ends with it, and a stack is costly to take. */
+const LOST = new LeaseLost();
 
 /**
  * A worker's end of one session's log. It stages two kinds of event. A fact (what the model said, what a tool did)
@@ -111,6 +113,11 @@ export class Journal {
     });
   }
 
+  /** Commits the staged decisions and lets go of the session, in one write. False: it is still held. */
+  commitLast(): Promise<boolean> {
+    return this.inTurn(async () => !this.hasNews && this.decisions.length > 0 && this.write(true, undefined, true));
+  }
+
   /** Reads what others have appended, if the log is known to be past the cursor. */
   hear(lastSeq: number): Promise<void> {
     this.heard = Math.max(this.heard, lastSeq);
@@ -128,7 +135,7 @@ export class Journal {
     );
   }
 
-  lose(reason: unknown = new LeaseLost()): void {
+  lose(reason: unknown = LOST): void {
     this.losing.abort(reason);
   }
 
@@ -159,13 +166,14 @@ export class Journal {
     });
   }
 
-  private async write(withDecisions: boolean, work?: Work): Promise<boolean> {
+  private async write(withDecisions: boolean, work?: Work, release?: boolean): Promise<boolean> {
     const { tenant, session, epoch } = this.lease;
     const [facts, factBlobs] = [this.facts.length, this.factBlobs.length];
     const events = [...this.facts, ...(withDecisions ? this.decisions : [])];
     const write = {
       session,
       events,
+      release,
       model: this.folded.state.context.model,
       blobs: [...this.factBlobs, ...(withDecisions ? this.decisionBlobs : [])],
       expect: withDecisions ? this.folded.cursor : undefined,
@@ -223,7 +231,8 @@ export class Journal {
 
 /** Drafts as the events that they become if they follow that seq, without the deltas. */
 function numbered(drafts: Draft[], after: number, at: string = new Date().toISOString()): Event[] {
-  return drafts.flatMap((draft, i) => (isDelta(draft.type) ? [] : [{ ...draft, seq: after + i + 1, at }]));
+  const events = drafts.map(({ type, run_id, data }, i) => ({ seq: after + i + 1, type, run_id, at, data }) as Event);
+  return events.filter(({ type }) => !isDelta(type));
 }
 
 function continues(last: Draft, next: Delta): last is Delta {

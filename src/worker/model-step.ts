@@ -48,7 +48,8 @@ export async function callModel(hold: Hold, run: RunState, signal: AbortSignal):
     settings: scope.agent.settings ?? {},
     outputSchema: scope.agent.output_schema ?? undefined,
     readBlob: blobs.get,
-    onDelta: (delta) => journal.addDelta(draft('message_update', run.id, { message_id: message.message_id, ...delta })),
+    onDelta: ({ index, kind, delta }) =>
+      journal.addDelta(draft('message_update', run.id, { message_id: message.message_id, index, kind, delta })),
   })) ?? { usage: NO_USAGE, failure: { code: 'model_not_found', message: unknownModel(models, model) } };
   journal.addFacts([closingOf(run, message, reply, signal)]);
 }
@@ -68,7 +69,8 @@ async function updateContext(hold: Hold, run: RunState, signal: AbortSignal): Pr
     ? (await Promise.all(capabilities.map((capability) => capability.prompt?.(scope) ?? []))).flat()
     : state.layers;
   const tools = (await toolsOf(hold, { ...scope, state: { ...state, layers } })).map((tool) => tool.spec);
-  const differs = (a: unknown, b: unknown): boolean => a !== b && JSON.stringify(a) !== JSON.stringify(b);
+  const differs = (a: object[], b: object[]): boolean =>
+    a.length !== b.length || a.some((each, i) => each !== b[i] && JSON.stringify(each) !== JSON.stringify(b[i]));
   const changes = {
     ...(differs(layers, state.layers) && { layers }),
     ...(differs(tools, state.tools) && { tools }),
