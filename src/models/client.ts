@@ -12,7 +12,7 @@ import type { Adapter, Target } from './adapter.js';
 import { classify, ProviderError } from './failure.js';
 import { loadImages } from './images.js';
 import { ReplyBuilder, type Tokens } from './reply.js';
-import { bodyOf } from './transport.js';
+import { bodyOf, tapOf } from './transport.js';
 
 const FIRST_BYTE_S = 240;
 const IDLE_S = 180;
@@ -49,6 +49,7 @@ export class HttpModel implements ModelClient {
         await this.adapter.send(target, { view: request.view, settings, image, outputSchema }, watch.signal),
         reply,
         watch,
+        request.pace,
       );
       watch.release();
     } catch (error) {
@@ -65,7 +66,12 @@ export class HttpModel implements ModelClient {
     return { usage, failure: { ...failure, code, message: this.redact(failure.message) } };
   }
 
-  private async read(response: Response, reply: ReplyBuilder, watch: Watchdog): Promise<void> {
+  private async read(
+    response: Response,
+    reply: ReplyBuilder,
+    watch: Watchdog,
+    pace: ModelRequest['pace'],
+  ): Promise<void> {
     const take = this.adapter.reader(reply);
     let [ended, events, characters, opening] = [false, 0, 0, ''];
     const parser = createParser({
@@ -88,6 +94,7 @@ export class HttpModel implements ModelClient {
       },
     });
     const body = bodyOf(response).setEncoding('utf8');
+    const tap = tapOf(body, () => ended);
     const feed = (text: string): void => {
       if (events === 0 && opening.length < 4096) opening += text;
       // A byte order mark is no part of the first line.
@@ -101,7 +108,8 @@ export class HttpModel implements ModelClient {
           feed(text);
           if (characters > MAX_STREAM_CHARACTERS) throw new Error('the stream has no end');
           if (ended) resolve();
-          else watch.feed(this.target.compat.idle_timeout_s ?? IDLE_S);
+          pace?.(tap);
+          if (!ended) watch.feed(this.target.compat.idle_timeout_s ?? IDLE_S);
         } catch (error) {
           ended = true;
           reject(error);

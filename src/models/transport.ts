@@ -1,9 +1,12 @@
 // fetch and its web streams cost several times as much for each chunk as Node's own client, and chunks are most of our work.
-import { request as overHttp } from 'node:http';
+import { IncomingMessage, request as overHttp } from 'node:http';
 import { request as overHttps } from 'node:https';
 import { Readable } from 'node:stream';
 import type { ReadableStream } from 'node:stream/web';
+import type { Tap } from '../core/ports/model.js';
 
+/** So that a paused socket is not read on into a buffer. */
+const UNBUFFERED = { highWaterMark: 1 };
 const bodies = new WeakMap<Response, Readable>();
 
 /** A `fetch` for the SDKs' streaming POSTs to the operator's providers. The body of a 200 is read with `bodyOf`. */
@@ -14,7 +17,7 @@ export function postStreaming(url: string | URL | Request, init: RequestInit = {
   const headers = Object.fromEntries(init.headers instanceof Headers ? init.headers : new Headers(init.headers));
   return new Promise((resolve, reject) => {
     const send = target.protocol === 'https:' ? overHttps : overHttp;
-    const request = send(target, { method, headers }, (incoming) => {
+    const request = send(target, { method, headers, ...UNBUFFERED }, (incoming) => {
       const { statusCode: status = 500, headers } = incoming;
       if (status === 307 || status === 308) {
         incoming.destroy();
@@ -29,6 +32,8 @@ export function postStreaming(url: string | URL | Request, init: RequestInit = {
           ? undefined
           : Object.entries(headers).map(([name, value]): [string, string] => [name, `${value}`]),
       });
+      // The caller has deadlines of its own, and the agent's would be renewed at each chunk.
+      incoming.setTimeout(0);
       if (isStream) bodies.set(response, incoming);
       resolve(response);
     });
@@ -43,4 +48,13 @@ export function bodyOf(response: Response): Readable {
   return (
     bodies.get(response) ?? (response.body ? Readable.fromWeb(response.body as ReadableStream) : Readable.from([]))
   );
+}
+
+/** It does nothing once the response is over, when its connection may be another's. */
+export function tapOf(body: Readable, isOver: () => boolean): Tap {
+  const source = body instanceof IncomingMessage ? body.socket : body;
+  return {
+    pause: () => isOver() || body.destroyed || source.pause(),
+    resume: () => source.resume(),
+  };
 }

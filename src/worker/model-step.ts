@@ -48,6 +48,7 @@ export async function callModel(hold: Hold, run: RunState, signal: AbortSignal):
     settings: scope.agent.settings ?? {},
     outputSchema: scope.agent.output_schema ?? undefined,
     readBlob: blobs.get,
+    pace: hold.clock.pace,
     onDelta: ({ index, kind, delta }) =>
       journal.addDelta(draft('message_update', run.id, { message_id: message.message_id, index, kind, delta })),
   })) ?? { usage: NO_USAGE, failure: { code: 'model_not_found', message: unknownModel(models, model) } };

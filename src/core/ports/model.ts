@@ -7,6 +7,12 @@ import type { View } from '../view.js';
 
 export type ModelDelta = Omit<DataOf<'message_update'>, 'message_id'>;
 
+/** A provider's stream, which can be left unread for a moment. */
+export interface Tap {
+  pause(): void;
+  resume(): void;
+}
+
 export interface ModelRequest {
   view: View;
   settings: ModelSettings;
@@ -14,6 +20,8 @@ export interface ModelRequest {
   outputSchema?: JsonObject;
   readBlob(id: string): Promise<Buffer>;
   onDelta(delta: ModelDelta): void;
+  /** Told of each read. Whoever pauses the stream must resume it. */
+  pace?(tap: Tap): void;
   /** Aborting drops the request. The reply is then what was said so far, with the stop `cancelled`. */
   signal: AbortSignal;
 }
