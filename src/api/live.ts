@@ -76,16 +76,14 @@ export class LiveRequests {
     const signal = this.signalFor(reply);
     reply.header('cache-control', 'no-cache, no-transform').hijack();
     sse.sendHeaders(200);
-    // They usually leave with the first frames.
-    const flush = setImmediate(() => raw.flushHeaders());
+    gather(raw).flushHeaders();
     try {
       for await (const text of frames(signal)) {
         if (Date.now() - checkedAt > RECHECK_MS) {
           if (!(await request.isStillAllowed())) return;
           checkedAt = Date.now();
         }
-        clearImmediate(flush);
-        if (!raw.write(text) && !(await this.drained(raw, signal))) return void raw.destroy();
+        if (!gather(raw).write(text) && !(await this.drained(raw, signal))) return void raw.destroy();
       }
     } catch (error) {
       if (!isOutage(error)) reply.log.error({ err: error, ...placeOf(request) }, 'a stream failed');
@@ -101,4 +99,13 @@ export class LiveRequests {
   private drained(raw: ServerResponse, signal: AbortSignal): Promise<boolean> {
     return within(this.stallMs, once(raw, 'drain', { signal })).catch(() => false);
   }
+}
+
+/** Holds writes until the event loop's turn is over: they share a packet, and a run's next step gets under way first. */
+function gather(raw: ServerResponse): ServerResponse {
+  if (raw.writableCorked === 0) {
+    raw.cork();
+    setImmediate(() => raw.writableEnded || raw.uncork());
+  }
+  return raw;
 }

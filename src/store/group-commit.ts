@@ -32,7 +32,7 @@ export class GroupCommit {
     this.waiting.push(item);
     if (this.flushing) return;
     this.flushing = true;
-    setImmediate(() => void this.drain());
+    process.nextTick(() => void this.drain());
   }
 
   private async drain(): Promise<void> {
