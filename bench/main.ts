@@ -1,25 +1,35 @@
-// npm run bench [-- NAME...]. Each benchmark gets a new database on a PostgreSQL with its default durability.
+// npm run bench [-- NAME[=SIZE]...]. Each run gets a new database on a PostgreSQL with its default durability.
 import { newDatabase, startPostgres } from '../test/support/servers.js';
 import { longSessions, memories } from './context.js';
+import { manySessions, storage, waitingRuns } from './database.js';
+import { soak, workers } from './load.js';
+import { fanOut, idleReaders, replay } from './readers.js';
 import { recovery } from './recovery.js';
 import { checkpoints, sandboxes } from './workspace.js';
 
-const BENCHMARKS: Record<string, (databaseUrl: string) => Promise<void>> = {
-  sandboxes,
-  checkpoints,
-  recovery,
-  memories,
-  'long-sessions': longSessions,
+/** One with a size runs at that, and at ten times it. */
+const BENCHMARKS: Record<string, [run: (databaseUrl: string, size: number) => Promise<void>, size?: number]> = {
+  sandboxes: [sandboxes, 200],
+  checkpoints: [checkpoints],
+  recovery: [recovery],
+  memories: [memories],
+  'long-sessions': [longSessions],
+  'idle-readers': [idleReaders, 1000],
+  'fan-out': [fanOut, 1000],
+  replay: [replay, 100_000],
+  waiting: [waitingRuns, 10_000],
+  'many-sessions': [manySessions, 1_000_000],
+  storage: [storage, 20],
+  workers: [workers, 200],
+  soak: [soak, 5],
 };
 
-const names = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(BENCHMARKS);
-const postgres = await startPostgres(process.env.PGVECTOR_BIN);
-try {
-  for (const name of names) {
-    const benchmark = BENCHMARKS[name];
-    if (!benchmark) throw new Error(`There is no benchmark ${name}. There are: ${Object.keys(BENCHMARKS).join(', ')}.`);
-    await benchmark(await newDatabase(postgres.url));
+for (const word of process.argv.length > 2 ? process.argv.slice(2) : Object.keys(BENCHMARKS)) {
+  const [name = '', chosen] = word.split('=');
+  const [benchmark, size] = BENCHMARKS[name] ?? [];
+  if (!benchmark) throw new Error(`There is no benchmark ${name}. There are: ${Object.keys(BENCHMARKS).join(', ')}.`);
+  for (const each of chosen ? [Number(chosen)] : size ? [size, size * 10] : [0]) {
+    const postgres = await startPostgres(process.env.PGVECTOR_BIN);
+    await benchmark(await newDatabase(postgres.url), each).finally(postgres.stop);
   }
-} finally {
-  await postgres.stop();
 }

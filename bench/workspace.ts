@@ -71,7 +71,8 @@ export async function checkpoints(url: string) {
   await Promise.all([pool.close(), ...stores.map((store) => store.close())]);
 }
 
-export async function sandboxes() {
+/** A worker keeps only so many warm, so memory stops growing. */
+export async function sandboxes(_: string, count: number) {
   const pool = await openPool('bubblewrap');
   const available = () => Number(/MemAvailable: +(\d+)/.exec(readFileSync('/proc/meminfo', 'utf8'))?.[1]) / 1024;
   const first = async (i: number) => {
@@ -83,12 +84,12 @@ export async function sandboxes() {
   const before = available();
   report(
     `first command in a new sandbox (${pool.kind.limits})`,
-    await median(200, (i) => sleep(20).then(() => first(i))),
+    await median(count, (i) => sleep(20).then(() => first(i))),
     'ms',
     50,
   );
-  report('memory for each of 200 warm sandboxes', (before - available()) / 200, 'MB');
-  const warm = pool.hold('0', 2, undefined as never);
+  report(`memory after ${count} sandboxes, ${pool.size} of them still warm`, before - available(), 'MB');
+  const warm = pool.hold(`${count - 1}`, 2, undefined as never);
   const sandbox = await warm.open(null, LIMITS);
   report('a later command', await median(201, () => timed(() => exec(sandbox, 'true'))), 'ms');
   warm.release(false);

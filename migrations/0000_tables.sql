@@ -77,6 +77,14 @@ CREATE TABLE "events" (
 	CONSTRAINT "events_session_id_seq_pk" PRIMARY KEY("session_id","seq")
 );
 --> statement-breakpoint
+CREATE TABLE "exchanges" (
+	"session_id" text NOT NULL,
+	"seq" integer NOT NULL,
+	"tenant_id" text NOT NULL,
+	"digest" text NOT NULL,
+	CONSTRAINT "exchanges_session_id_seq_pk" PRIMARY KEY("session_id","seq")
+);
+--> statement-breakpoint
 CREATE TABLE "idempotency_keys" (
 	"owner" text NOT NULL,
 	"key" text NOT NULL,
@@ -270,6 +278,7 @@ CREATE INDEX "deliveries_by_session" ON "deliveries" USING btree ("session_id");
 CREATE INDEX "deliveries_due" ON "deliveries" USING btree ("webhook_id","next_at") WHERE "deliveries"."next_at" is not null;--> statement-breakpoint
 CREATE INDEX "deliveries_by_age" ON "deliveries" USING btree ("created_at");--> statement-breakpoint
 CREATE INDEX "events_to_fold" ON "events" USING btree ("session_id","seq") WHERE not "events"."delta";--> statement-breakpoint
+CREATE INDEX "exchanges_by_digest" ON "exchanges" USING btree ("tenant_id","digest","session_id");--> statement-breakpoint
 CREATE INDEX "idempotency_keys_by_age" ON "idempotency_keys" USING btree ("created_at");--> statement-breakpoint
 CREATE INDEX "keys_by_tenant" ON "keys" USING btree ("tenant_id","id");--> statement-breakpoint
 CREATE UNIQUE INDEX "memories_by_owner" ON "memories" USING btree ("tenant_id","owner","hash");--> statement-breakpoint
@@ -277,7 +286,7 @@ CREATE INDEX "memories_by_tenant" ON "memories" USING btree ("tenant_id","id");-
 CREATE INDEX "runs_in_order" ON "runs" USING btree ("session_id","seq");--> statement-breakpoint
 CREATE INDEX "runs_open" ON "runs" USING btree ("session_id","rank") WHERE "runs"."end_seq" is null;--> statement-breakpoint
 CREATE INDEX "runs_open_by_tenant" ON "runs" USING btree ("tenant_id","id") WHERE "runs"."end_seq" is null;--> statement-breakpoint
-CREATE INDEX "runs_admitted" ON "runs" USING btree ("tenant_id") WHERE "runs"."admitted" and "runs"."end_seq" is null;--> statement-breakpoint
+CREATE INDEX "runs_admitted" ON "runs" USING btree ("tenant_id") WHERE "runs"."admitted" and "runs"."end_seq" is null and "runs"."status" <> 'waiting';--> statement-breakpoint
 CREATE INDEX "runs_cancelling" ON "runs" USING btree ("session_id") WHERE "runs"."cancelling" and "runs"."end_seq" is null;--> statement-breakpoint
 CREATE INDEX "runs_with_deltas" ON "runs" USING btree ("ended_at") WHERE "runs"."ended_at" is not null and not "runs"."deltas_expired";--> statement-breakpoint
 CREATE INDEX "schedules_by_tenant" ON "schedules" USING btree ("tenant_id","id");--> statement-breakpoint

@@ -11,7 +11,7 @@ const MAX_CHARACTERS = 4000;
 
 /** An embedding model behind OpenAI's route for them. */
 export function openEmbedder(id: string, provider: Endpoint, model: ModelConfig): Embedder {
-  const client = new OpenAI({ ...openAiOptions(provider), timeout: PATIENCE_MS });
+  const client = new OpenAI({ ...openAiOptions(provider), fetch: provider.fetch, timeout: PATIENCE_MS });
   return {
     id,
     async embed(texts, signal) {

@@ -173,7 +173,9 @@ export const runs = pgTable(
     index('runs_in_order').on(t.session_id, t.seq),
     index('runs_open').on(t.session_id, t.rank).where(sql`${t.end_seq} is null`),
     index('runs_open_by_tenant').on(t.tenant_id, t.id).where(sql`${t.end_seq} is null`),
-    index('runs_admitted').on(t.tenant_id).where(sql`${t.admitted} and ${t.end_seq} is null`),
+    index('runs_admitted')
+      .on(t.tenant_id)
+      .where(sql`${t.admitted} and ${t.end_seq} is null and ${t.status} <> 'waiting'`),
     index('runs_cancelling').on(t.session_id).where(sql`${t.cancelling} and ${t.end_seq} is null`),
     index('runs_with_deltas').on(t.ended_at).where(sql`${t.ended_at} is not null and not ${t.deltas_expired}`),
   ],

@@ -4,7 +4,7 @@ import { expect, test, vi } from 'vitest';
 import { buildApp } from '../../src/api/app.js';
 import { Metrics } from '../../src/lib/metrics.js';
 import { Client, collect, eventsIn, type Seen, Session } from '../support/client.js';
-import { latch } from '../support/model.js';
+import { inOrder, latch, never } from '../support/model.js';
 import { useWorld } from '../support/world.js';
 
 const w = useWorld();
@@ -157,4 +157,32 @@ test('deltas expire, and all else stays readable', async () => {
   expect(await untilEnd(session.follow())).toEqual(kept.filter((event) => event.run_id !== log.at(-1)?.run_id));
   const gap = log.find((event) => event.type === 'message_update');
   expect(await (await session.fork({ at: gap?.seq })).run('go on')).toMatchObject({ status: 'completed' });
+});
+
+test('a hundred streams at once, which are read in paces, arrive whole, and a cancel among them keeps its words', async () => {
+  const { opened, open } = latch();
+  const words = Array.from({ length: 30 }, (_, i) => `é${i} `);
+  w.model.script = ({ input }) => {
+    if (w.model.asked.length === 100) open();
+    return { say: [opened, ...words, ...(input === '0' ? [never] : [])], paceMs: 20 };
+  };
+  const said = async (_: unknown, i: number) => {
+    const session = await w.api.session();
+    const run = await session.start(`${i}`);
+    let text = '';
+    for await (const { type, data } of session.follow()) {
+      text += data.delta ?? '';
+      if (i === 0 && data.delta?.endsWith('29 ')) await session.cancel(run);
+      if (type === 'agent_end') return [text, data.output_text];
+    }
+  };
+  expect(await Promise.all(Array.from({ length: 100 }, said))).toEqual(
+    Array(100).fill([words.join(''), words.join('')]),
+  );
+});
+
+test("a provider's redirect that keeps the method is followed", async () => {
+  const moved = { raw: (response) => response.writeHead(307, { location: '/v1/chat/completions?moved' }).end() };
+  w.model.script = inOrder(moved, moved);
+  expect(await (await w.api.session()).run('go')).toMatchObject({ status: 'completed', output_text: 'finished' });
 });

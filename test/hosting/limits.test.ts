@@ -10,7 +10,7 @@ const times = <T>(count: number, make: (i: number) => Promise<T>) =>
   Promise.all(Array.from({ length: count }, (_, i) => make(i)));
 async function tenant(limits?: object) {
   const api = await w.stranger(limits);
-  w.cleanUps.unshift(() => w.service.platform.sessions.removeAll(api.tenant, {}));
+  w.cleanUps.push(() => w.service.platform.sessions.removeAll(api.tenant, {}));
   return api;
 }
 
