@@ -2,7 +2,7 @@ import { posix } from 'node:path';
 import picomatch from 'picomatch';
 
 /** A path as the workspace knows it, however it was spelled. */
-export function inWorkspace(path: string): string {
+function inWorkspace(path: string): string {
   return posix.resolve('/workspace', path).replace(/^\/workspace(\/|$)/, '') || '.';
 }
 

@@ -66,7 +66,7 @@ const Recall = z
   })
   .partial();
 
-export const NodeName = z
+const NodeName = z
   .string()
   .regex(/^[A-Za-z][\w-]{0,63}$/, 'must be a letter, and then up to 63 letters, digits, "_" or "-"');
 export const NodeNames = z.array(NodeName).max(64);

@@ -3,7 +3,7 @@ import { AgentDefinition, AgentRef } from './agents.js';
 import { JsonObject, PageQuery, Seq, Time, Usage } from './common.js';
 import { FilePath } from './files.js';
 
-export const SessionStatus = z.enum(['idle', 'running', 'waiting']);
+const SessionStatus = z.enum(['idle', 'running', 'waiting']);
 export const Title = z.string().max(1000);
 export const UserName = z.string().min(1).max(256).describe('The end user whom the session is for');
 export const Metadata = JsonObject.refine((value) => JSON.stringify(value).length <= 65_536, 'must be under 64 KiB');

@@ -42,7 +42,7 @@ export class Plan {
 }
 
 /** The conversation in pieces that are never parted: a message with its results. */
-export function unitsOf(messages: readonly Entry[]): Entry[][] {
+function unitsOf(messages: readonly Entry[]): Entry[][] {
   const units: Entry[][] = [];
   const byCall = new Map<string, Entry[]>();
   for (const entry of messages) {

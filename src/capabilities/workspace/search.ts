@@ -65,7 +65,7 @@ function listed(output: string): string {
 }
 
 /** A glob as a POSIX extended regular expression, the dialect that both drivers' grep reads. */
-export function globToRegex(pattern: string): string {
+function globToRegex(pattern: string): string {
   const literal = (char: string): string => char.replace(/[\\^$.*+?()[{|]/, '\\$&');
   return pattern.replace(/\*\*\/|\*\*|\[[!^]?[^\]]+\]|\{[^{}]*,[^{}]*\}|\\?[\s\S]/gu, (token) => {
     if (token === '**/') return '(.*/)?';

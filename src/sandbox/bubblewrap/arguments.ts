@@ -7,7 +7,7 @@ import { KIB, LIMITS, MIB } from '../../protocol/limits.js';
 import { ENVIRONMENT, MAX_PROCESSES } from '../driver.js';
 
 /** Where the worker leaves each command's script, input and output pipe. It is read-only inside. */
-export const CONTROL = '/run/reprise';
+const CONTROL = '/run/reprise';
 
 export const ETC_FILES: Record<string, string> = {
   passwd: 'agent:x:1000:1000::/home/agent:/bin/bash\nnobody:x:65534:65534::/:/bin/false\n',
