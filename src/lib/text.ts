@@ -40,6 +40,11 @@ export function oneLine(text: string): string {
   return text.replace(/\s+/g, ' ').trim();
 }
 
+/** A session's title, from its first input. */
+export function titleOf(input: string): string {
+  return clip(oneLine(input), 80);
+}
+
 /** A text file as people save it: in UTF-8, UTF-16 or Windows-1252, with any line ends. */
 export function decodeText(bytes: Buffer): string {
   const byMark = { fffe: 'utf-16le', feff: 'utf-16be' }[bytes.toString('hex', 0, 2)];

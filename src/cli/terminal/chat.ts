@@ -1,7 +1,7 @@
 import { createInterface } from 'node:readline';
 import type { Reprise, SessionHandle } from '../../client/index.js';
 import { messageOf, SetupError } from '../../lib/errors.js';
-import { clip, oneLine } from '../../lib/text.js';
+import { titleOf } from '../../lib/text.js';
 import { Serial } from '../../lib/time.js';
 import { APPROVAL_PROMPT, answerIn, sendAnswer, unaskedAnswer } from './answers.js';
 import {
@@ -93,7 +93,7 @@ class Chat {
 
   private async say(line: string): Promise<void> {
     const { session, options } = this.conversation;
-    if (!this.hasTitle) await session.update({ title: clip(oneLine(line), 80) });
+    if (!this.hasTitle) await session.update({ title: titleOf(line) });
     this.hasTitle = true;
     await session.run(line, { when_busy: 'steer', model: options.model });
   }

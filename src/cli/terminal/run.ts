@@ -1,6 +1,6 @@
 import type { Run } from '../../client/index.js';
 import { SetupError } from '../../lib/errors.js';
-import { clip, oneLine } from '../../lib/text.js';
+import { titleOf } from '../../lib/text.js';
 import { type ConversationOptions, carryOut, openConversation } from './conversation.js';
 import { readPiped } from './stdin.js';
 
@@ -12,7 +12,7 @@ export async function run(task: string, options: ConversationOptions & { session
   const conversation = await openConversation(options, async ({ sessions }) =>
     options.session
       ? sessions.attach(options.session)
-      : sessions.create({ agent: options.agent, title: clip(oneLine(input.slice(0, 1000)), 80) }),
+      : sessions.create({ agent: options.agent, title: titleOf(input.slice(0, 1000)) }),
   );
   const { status } = await carryOut(conversation, input);
   const { screen, session } = conversation;

@@ -1,6 +1,6 @@
 import type { SessionUpdate, StopReason } from '@agentclientprotocol/sdk';
 import type { Event, Run, RunHandle, SessionHandle } from '../../client/index.js';
-import { clip, oneLine } from '../../lib/text.js';
+import { titleOf } from '../../lib/text.js';
 import { textOf } from '../../protocol/content.js';
 import { type Editor, note } from './editor.js';
 import { failure } from './errors.js';
@@ -68,7 +68,7 @@ export class Conversation {
   private async carryOut(input: Part[], cancelled: AbortSignal): Promise<StopReason> {
     const { session, editor, mirror } = this;
     const { title, status } = await session.get();
-    if (title === null) await session.update({ title: clip(oneLine(textOf(input)), 80) });
+    if (title === null) await session.update({ title: titleOf(textOf(input)) });
     // Files cannot be sent to a session that is busy.
     for (const id of new Set([...this.unfinished, ...(status === 'idle' ? [] : await this.openRuns())]))
       await this.follow(session.attach(id), cancelled);
