@@ -19,7 +19,9 @@ export const Moment = z
   )
   .refine((time) => time >= '1971' && time < '9999', 'must be in the years 1971 to 9998');
 export const Count = z.int().min(0);
-export const Seq = z.int().min(1).max(2_147_483_647);
+/** The log counts in PostgreSQL's `int`. */
+const MAX_SEQ = 2_147_483_647;
+export const Seq = z.int().min(1).max(MAX_SEQ);
 export const JsonObject = z.record(z.string(), z.unknown());
 
 /** A whole number in a query string or a header. */
@@ -28,7 +30,8 @@ export function digits(min: number, max: number): z.ZodType<number> {
   return z.preprocess(toNumber, z.int('must be a whole number').min(min).max(max));
 }
 
-export const Cursor = digits(0, 2_147_483_647);
+export const SeqParam = digits(1, MAX_SEQ);
+export const Cursor = digits(0, MAX_SEQ);
 export const Flag = z.enum(['true', 'false']).transform((value) => value === 'true');
 
 export const PageQuery = z.strictObject({

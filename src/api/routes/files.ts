@@ -1,12 +1,12 @@
 import { z } from 'zod';
-import { digits, listOf, PageQuery } from '../../protocol/common.js';
+import { listOf, PageQuery, SeqParam } from '../../protocol/common.js';
 import { FileInfo } from '../../protocol/files.js';
 import { Session } from '../../protocol/sessions.js';
 import { bodyOf, streamOf, withRawBodies } from '../body.js';
 import { ById, bytesOf, FOR_TOKENS, NEVER_A_PAGE, NoContent, type Routes } from '../types.js';
 
 const tags = ['files'];
-const seq = digits(1, 2_147_483_647).optional();
+const seq = SeqParam.optional();
 const AsOf = z.strictObject({ at: seq.describe('As of this event. Default: the end') });
 const ByPath = ById.extend({ '*': z.string().describe('Relative to the workspace; it may have slashes') });
 const BYTES = 'application/octet-stream';

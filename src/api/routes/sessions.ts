@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { digits, listOf, PageQuery } from '../../protocol/common.js';
+import { listOf, PageQuery, SeqParam } from '../../protocol/common.js';
 import { Message } from '../../protocol/content.js';
 import {
   Context,
@@ -91,9 +91,9 @@ export const sessionRoutes: Routes = (app, { sessions, forks }) => {
         summary: 'Get what the model saw, rebuilt from the log',
         params,
         querystring: z.strictObject({
-          at: digits(1, 2_147_483_647)
-            .optional()
-            .describe('The seq of a turn_start, or of a message_start for a retry. Default: the end'),
+          at: SeqParam.optional().describe(
+            'The seq of a turn_start, or of a message_start for a retry. Default: the end',
+          ),
         }),
         response: { 200: Context },
       },

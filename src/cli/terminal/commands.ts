@@ -72,10 +72,10 @@ function addSessions(group: Command): void {
     .option('--agent <name>', 'with another agent')
     .action(async (id, options) => (await load()).fork(id, options));
   add(group, 'export <id>', "Print a session's log and files", 'reprise sessions export ses_… > saved.ndjson').action(
-    async (id) => (await load()).save(id),
+    async (id) => (await load()).exportSession(id),
   );
   add(group, 'import <file>', 'Make a session from an export', 'reprise sessions import saved.ndjson').action(
-    async (file) => (await load()).load(file),
+    async (file) => (await load()).importSession(file),
   );
 }
 

@@ -66,11 +66,11 @@ export async function fork(id: string, body: { at?: number; agent?: string }): P
   console.log((await (await connect()).sessions.attach(id).fork(body)).id);
 }
 
-export function save(id: string): Promise<void> {
+export function exportSession(id: string): Promise<void> {
   return download(path`/sessions/${id}/export`);
 }
 
-export async function load(file: string): Promise<void> {
+export async function importSession(file: string): Promise<void> {
   const body = await readFile(file).catch((error) => {
     throw new SetupError(`${file} cannot be read (${messageOf(error)}).`);
   });

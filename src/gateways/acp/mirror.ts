@@ -10,8 +10,8 @@ import { type Mark, saveMark } from './mark.js';
 import { isSame, type Stamps, stampOf, stampsInTar, stampsOnDisk } from './stamps.js';
 
 /** Of the files that are sent one by one. Past either, the whole folder goes. */
-const MOST_FILES = 200;
-const MOST_MARK_LENGTH = 32_000;
+const MAX_FILES = 200;
+const MAX_MARK_LENGTH = 32_000;
 
 /** Keeps a folder and a session's workspace in step: edits go up unasked, and changes come down when accepted. */
 export class Mirror {
@@ -53,7 +53,7 @@ export class Mirror {
     const isPlain = edited.every(
       (name) => now.get(name)?.kind === (known.get(name)?.kind === 'executable' ? 'executable' : 'file'),
     );
-    const fits = names.length <= MOST_FILES && JSON.stringify([mark, names]).length <= MOST_MARK_LENGTH;
+    const fits = names.length <= MAX_FILES && JSON.stringify([mark, names]).length <= MAX_MARK_LENGTH;
     const seq = isPlain && fits ? await this.sendEach(names, now, known).catch(unless('invalid_request')) : undefined;
     if (!seq) {
       await this.sendAll();

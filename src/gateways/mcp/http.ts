@@ -13,7 +13,7 @@ const Cancellation = z.object({
   method: z.literal('notifications/cancelled'),
   params: z.object({ requestId: z.union([z.string(), z.number()]) }),
 });
-const MOST_CANCELLATIONS = 100;
+const MAX_CANCELLATIONS = 100;
 
 /** One HTTP request, answered by a server that lasts no longer than it does. */
 export async function answer(reply: FastifyReply, platform: Platform, live: LiveRequests): Promise<void> {
@@ -24,7 +24,7 @@ export async function answer(reply: FastifyReply, platform: Platform, live: Live
   // Request ids are unique only within a client, so the older revisions' session id serves to tell clients apart.
   const client = request.headers[CLIENT_HEADER];
   const ticketOf = (id: string | number): string | undefined => client && JSON.stringify([client, id]);
-  for (const message of messages.slice(0, MOST_CANCELLATIONS)) {
+  for (const message of messages.slice(0, MAX_CANCELLATIONS)) {
     const { data } = Cancellation.safeParse(message);
     const ticket = data && ticketOf(data.params.requestId);
     if (ticket) await platform.tickets.cancel(request.caller, ticket).catch(unlessGone);
