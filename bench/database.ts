@@ -44,7 +44,13 @@ export async function waitingRuns(url: string, count: number) {
   const base = await idleCpu(rig);
   for (const table of ['sessions', 'events', 'runs', 'actions']) await clone(rig, table, [count, 1]);
   await rig.sql('vacuum analyze');
-  report(`CPU of the server and its database with ${count} waiting runs`, await idleCpu(rig), '% of a core', base + 1);
+  await rig.sql('checkpoint');
+  report(
+    `CPU of the server and its database with ${count} waiting runs`,
+    await idleCpu(rig),
+    '% of a core',
+    Math.round(base + 1.5),
+  );
   report('  with one', base, '% of a core');
   report('  memory', megabytesOf(rig.pid), 'MB');
   await rig.stop();

@@ -132,6 +132,28 @@ begin
   where not a.delta;
 end $$;
 
+-- A page of a log. The planner takes any session for a short one, and would sort all the rest of a long one for each
+-- page. The text of a row past the byte budget is not fetched; the row itself shows that there is more.
+create function page_events(tenant text, session text, after int, through int, run text, deltas boolean, most int, bytes int)
+returns table (seq int, type text, run_id text, at text, data text)
+language plpgsql stable set enable_sort = off set plan_cache_mode = force_generic_plan as $$
+begin
+  perform from sessions s where s.id = session and s.tenant_id = tenant;
+  if not found then
+    return;
+  end if;
+  return query
+    with wanted as not materialized (
+      select * from events e
+      where e.session_id = session and e.seq > after and e.seq <= through and (run is null or e.run_id = run))
+    select p.seq, p.type, p.run_id, to_char(p.at at time zone 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS.MS"Z"'),
+      case when sum(octet_length(p.data)) over (rows unbounded preceding) - octet_length(p.data) < bytes then p.data end
+    from (
+      (select * from wanted w where deltas order by w.seq limit most)
+      union all
+      (select * from wanted w where not deltas and not w.delta order by w.seq limit most)) p;
+end $$;
+
 -- Blobs are compressed already.
 alter table blobs alter column data set storage external;
 -- A search reads every sketch of an owner, so those stay in their rows. Embeddings do not compress.

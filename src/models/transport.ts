@@ -50,7 +50,7 @@ export function bodyOf(response: Response): Readable {
   );
 }
 
-/** It does nothing once the response is over, when its connection may be another's. */
+/** It pauses nothing once the response is over, when its connection may be another's. */
 export function tapOf(body: Readable, isOver: () => boolean): Tap {
   const source = body instanceof IncomingMessage ? body.socket : body;
   return {

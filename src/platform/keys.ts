@@ -19,7 +19,7 @@ const DEFAULT_TTL_S = 3600;
 
 /** Tenants' keys, and the session tokens that they make. */
 export class Keys {
-  private readonly known = new LRUCache<string, KnownKey>({ max: 10_000, ttl: KEY_CACHE_MS });
+  private readonly known = new LRUCache<string, Promise<KnownKey | undefined>>({ max: 10_000, ttl: KEY_CACHE_MS });
 
   constructor(
     private readonly parts: PlatformParts,
@@ -83,11 +83,7 @@ export class Keys {
   async find(secret: string): Promise<{ key: KnownKey; grant?: Grant } | undefined> {
     const grant = secret.startsWith(TOKEN_PREFIX) ? this.grantIn(secret) : undefined;
     const value = grant?.key ?? sha256(secret);
-    let key = this.known.get(value);
-    if (!key) {
-      key = await this.parts.store.keys.find(grant ? 'id' : 'hash', value);
-      if (key) this.known.set(value, key);
-    }
+    const key = await (this.known.get(value) ?? this.lookUp(grant ? 'id' : 'hash', value));
     const expires = Math.min(
       grant?.expires ?? Number.POSITIVE_INFINITY,
       key?.expires_at ? Date.parse(key.expires_at) : Number.POSITIVE_INFINITY,
@@ -97,6 +93,15 @@ export class Keys {
 
   forget(): void {
     this.known.clear();
+  }
+
+  /** All who ask meanwhile share the look-up, as a session's readers do when it goes on. Only a key that exists is kept. */
+  private lookUp(by: 'id' | 'hash', value: string): Promise<KnownKey | undefined> {
+    const found = this.parts.store.keys.find(by, value);
+    const drop = (): boolean => this.known.delete(value);
+    this.known.set(value, found);
+    found.then((key) => key || drop(), drop);
+    return found;
   }
 
   private grantIn(token: string): Grant | undefined {

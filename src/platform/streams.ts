@@ -8,7 +8,7 @@ import type { PlatformParts } from './parts.js';
 import type { Runs, Started } from './runs.js';
 import { notPast, type Sessions } from './sessions.js';
 
-export interface Reading {
+export interface Selection {
   after: number;
   deltas: boolean;
   /** Only this run's events. */
@@ -31,12 +31,12 @@ export class Streams {
   async page(
     tenant: string,
     session: string,
-    reading: Reading,
+    selection: Selection,
     limit: number,
   ): Promise<{ events: StoredEvent[]; more: boolean }> {
-    const { after, place } = await this.locate(tenant, session, reading);
+    const { after, place } = await this.locate(tenant, session, selection);
     return this.parts.store.events.page(tenant, session, {
-      ...reading,
+      ...selection,
       after,
       limit,
       through: place?.end_seq ?? undefined,
@@ -44,28 +44,25 @@ export class Streams {
   }
 
   /** Undefined if the cursor is at or past the end of the run. */
-  async open(tenant: string, session: string, reading: Reading): Promise<EventStream | undefined> {
-    const { after, place, lastSeq } = await this.locate(tenant, session, reading);
+  async open(tenant: string, session: string, selection: Selection): Promise<EventStream | undefined> {
+    const { after, place, lastSeq } = await this.locate(tenant, session, selection);
     if (place?.end_seq && after >= place.end_seq) return undefined;
-    return (signal) => this.follow(tenant, session, reading, { after, known: Math.max(lastSeq, after), signal });
+    return (signal) => this.follow(tenant, session, selection, { after, known: Math.max(lastSeq, after), signal });
   }
 
   /** What `open` would send first: the events that there are so far. */
-  async *stored(tenant: string, session: string, reading: Reading): AsyncGenerator<StoredEvent[]> {
-    const { after, place, lastSeq } = await this.locate(tenant, session, reading);
-    yield* this.parts.store.events.all(tenant, session, { ...reading, after, through: place?.end_seq ?? lastSeq });
+  async *stored(tenant: string, session: string, selection: Selection): AsyncGenerator<StoredEvent[]> {
+    const { after, place, lastSeq } = await this.locate(tenant, session, selection);
+    yield* this.parts.store.events.all(tenant, session, { ...selection, after, through: place?.end_seq ?? lastSeq });
   }
 
   /** The stream of a run that a request has just started, joined or asked for again. */
   async openStarted(tenant: string, { run, first }: Started, after = 0): Promise<EventStream | undefined> {
-    const reading = { after, deltas: true, run: run.id, param: 'Last-Event-ID' };
-    if (!first) return this.open(tenant, run.session_id, reading);
-    const rest: EventStream = (signal) =>
-      this.follow(tenant, run.session_id, reading, { after: first.seq, known: first.seq, isFresh: true, signal });
-    return async function* (signal) {
-      yield [first];
-      yield* rest(signal);
-    };
+    const selection = { after, deltas: true, run: run.id, param: 'Last-Event-ID' };
+    if (!first) return this.open(tenant, run.session_id, selection);
+    const before = first.seq - 1;
+    return (signal) =>
+      this.follow(tenant, run.session_id, selection, { after: before, known: before, fresh: first, signal });
   }
 
   /** The run once it has ended or is waiting, or as it stands when the signal aborts. */
@@ -86,7 +83,7 @@ export class Streams {
   private async locate(
     tenant: string,
     session: string,
-    { after, run, param = 'after' }: Reading,
+    { after, run, param = 'after' }: Selection,
   ): Promise<{ after: number; lastSeq: number; place?: RunPlace }> {
     const lastSeq = await this.sessions.seq(tenant, session);
     const place =
@@ -99,7 +96,7 @@ export class Streams {
   private async *follow(
     tenant: string,
     session: string,
-    { deltas, run }: Reading,
+    { deltas, run }: Selection,
     following: Following,
   ): AsyncGenerator<StoredEvent[]> {
     for await (const batch of this.parts.feed.follow(tenant, session, following)) {

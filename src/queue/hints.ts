@@ -130,8 +130,9 @@ function overRedis(url: string, name: string, receive: (message: string) => void
     );
   const [publisher, subscriber] = [connect(), connect()];
   const topic = `${name}:hints`;
-  subscriber.on('ready', () => void subscriber.subscribe(topic).then(onReady, () => {}));
-  publisher.on('ready', onReady);
+  // The answer to a greeting must find it listening.
+  const greet = (): unknown => subscriber.subscribe(topic).then(onReady, () => {});
+  for (const connection of [subscriber, publisher]) connection.on('ready', greet);
   subscriber.on('message', (_, message) => receive(message));
   return {
     send: (message) => publisher.publish(topic, message),

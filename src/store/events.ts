@@ -24,18 +24,11 @@ export class Events {
   /** Events in order: up to `limit`, and fewer if they are large. `more` says that the page was cut short. */
   async page(tenant: string, session: string, range: EventRange): Promise<{ events: StoredEvent[]; more: boolean }> {
     const { after, through = LAST, limit = 1000, run = null, deltas = true } = range;
-    // The text of a row past the byte budget is not fetched; the row itself shows that there is more.
     const { rows } = await this.db.$client.query<[number, string, string | null, string, string | null]>({
-      name: deltas ? 'page_all' : 'page_folded',
+      name: 'page_events',
       rowMode: 'array',
-      text: `select seq, type, run_id, to_char(at at time zone 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS.MS"Z"'),
-          case when sum(octet_length(data)) over (order by seq rows unbounded preceding) - octet_length(data)
-            < ${PAGE_BYTES} then data end
-        from events
-        where session_id = (select id from sessions where id = $2 and tenant_id = $1)
-          and seq > $3 and seq <= $4 and ($6::text is null or run_id = $6) ${deltas ? '' : 'and not delta'}
-        order by seq limit $5`,
-      values: [tenant, session, after, through, limit + 1, run],
+      text: 'select * from page_events($1, $2, $3, $4, $5, $6, $7, $8)',
+      values: [tenant, session, after, through, run, deltas, limit + 1, PAGE_BYTES],
     });
     const found: StoredEvent[] = [];
     for (const [seq, type, run_id, at, data] of rows) {

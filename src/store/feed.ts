@@ -109,8 +109,8 @@ export interface Following {
   after: number;
   /** A seq that the log is known to have reached, at or past the cursor. */
   known: number;
-  /** This process has only just committed `known`, so there is nothing later to look for. */
-  isFresh?: boolean;
+  /** The event after `known`, if this process has only just committed it. There is then nothing later to look for. */
+  fresh?: StoredEvent;
   signal: AbortSignal;
 }
 
@@ -142,15 +142,15 @@ export class Feed {
   async *follow(
     tenant: string,
     session: string,
-    { after, known, isFresh, signal }: Following,
+    { after, known, fresh, signal }: Following,
   ): AsyncGenerator<StoredEvent[]> {
     const read = async (cursor: number): Promise<StoredEvent[]> =>
       (await this.tables.events.page(tenant, session, { after: cursor })).events;
     const tail = this.tails.get(session) ?? new Tail(known, read);
     this.tails.set(session, tail);
     // The tail listens first and reads second, or an event between the two would be missed.
-    if (tail.readers++ === 0 && !isFresh) void tail.catchUp();
-    else tail.hear(known);
+    if (tail.readers++ === 0 && !fresh) void tail.catchUp();
+    else tail.hear(fresh?.seq ?? known, fresh && [fresh]);
     try {
       for (let cursor = after; !signal.aborted && !tail.gone; ) {
         const shared = tail.after(cursor);

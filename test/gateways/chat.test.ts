@@ -48,6 +48,7 @@ test('a history of ours goes on with its files; an edited question forks, and an
   expect(await sessions()).toHaveLength(2);
   expect(await say(user('a'), assistant('edited'), user('e'))).toBe('e');
   expect(heard().slice(0, 3)).toEqual(['user: a', 'assistant: edited', 'user: e']);
+  expect(await say({ role: 'system', content: 'For Bo.' }, user('a'), assistant('a'), user('g'))).toBe('g');
   const asOther = await create([user('a'), assistant('a'), user('f')], { user: 'u2' });
   expect(asOther.choices[0].message.content).toBe('f');
 });

@@ -3,6 +3,7 @@ import { describe, expect, test } from 'vitest';
 import { z } from 'zod';
 import { collect, Session } from '../support/client.js';
 import { bash, inOrder, latch, never, PNG, refuse, thinks, turns } from '../support/model.js';
+import { until } from '../support/servers.js';
 import { expectSound } from '../support/world.js';
 import { COUNT, useOpenAI, WEATHER } from './openai.js';
 
@@ -89,12 +90,29 @@ describe('a response', () => {
     expect((await new Session(w.api, id).sees('agent_end')).data.status).toBe('cancelled');
   });
 
+  test('that a stopping node cuts off goes on, and is not sent again', async () => {
+    const { opened, open } = latch();
+    w.model.script = () => ({ say: ['one', opened] });
+    const node = await w.node('api');
+    const retrying = client().withOptions({ baseURL: `${node.url}/openai/v1`, maxRetries: 2 });
+    const failure = retrying.responses.create({ model, input: 'go' }).catch((error) => error);
+    await until(() => w.model.asked.length, 'the model');
+    await node.stop();
+    open();
+    const { status, message } = await failure;
+    const { output_text } = await client()
+      .responses.stream({ response_id: /resp_\w+/.exec(message)[0] })
+      .finalResponse();
+    expect([status, output_text, w.model.asked.length]).toEqual([424, 'one', 1]);
+  });
+
   test('goes on in its session, and an older one in a fork with the files of that time', async () => {
     w.model.script = ({ input, turn, results }) =>
       turn ? { say: results[0] } : { calls: [bash(`echo ${input} >> f; cat f`)] };
     const a = await create({ input: 'a', instructions: 'Only once.' });
     const b = await create({ input: 'b', previous_response_id: a.id });
     expect(w.model.last.system).not.toContain('Only once.');
+    await expect(create({ previous_response_id: a.id, user: 'u2' })).rejects.toMatchObject({ param: 'user' });
     const c = await create({ input: 'c', previous_response_id: a.id });
     expect([b, c].map(({ output_text }) => output_text.split(/\s+/).join(''))).toEqual(['ab', 'ac']);
     expect(await sessions()).toMatchObject([{ id: c.session_id, forked_from: a.session_id }, { id: b.session_id }]);
@@ -175,6 +193,24 @@ describe("the caller's functions", () => {
       response = await create({ ...same, previous_response_id: response.id, input: resultsFor(response, city) });
     }
     expect([response.output_text, ...w.model.last.results]).toEqual(['finished', 'Oslo', 'Rome']);
+  });
+
+  test("of a background subagent come when the parent's own message is over", async () => {
+    await w.api.post('/v1/agents', { name: 'scout', client_tools: [WEATHER] });
+    await w.api.patch('/v1/agents/helper', { subagents: ['scout'] });
+    const asked = until(async () => (await w.api.get('/v1/actions')).data.length, 'the action');
+    w.model.script = ({ input, turn }) => {
+      if (input === 'look') return turn ? { say: 'seen' } : { calls: [ask('Oslo')] };
+      if (input !== 'go') return { say: 'finished' };
+      return turn
+        ? { say: ['meanwhile', asked] }
+        : { calls: [['task', { agent: 'scout', prompt: 'look', background: true }]] };
+    };
+    const first = await create({});
+    expect([first.output_text, callsIn(first).length]).toEqual(['meanwhile', 1]);
+    expect((await create({ previous_response_id: first.id, input: resultsFor(first, 'sun') })).output_text).toBe(
+      'finished',
+    );
   });
 
   test('an approval is left to the inbox, and the response waits for it', async () => {

@@ -1,5 +1,6 @@
-import type { FastifyReply } from 'fastify';
+import type { FastifyReply, FastifyRequest } from 'fastify';
 import { idempotencyOf } from '../../api/body.js';
+import { apiErrorOf } from '../../api/errors.js';
 import { sha256 } from '../../lib/crypto.js';
 import { canonicalJson, type JsonObject } from '../../lib/json.js';
 import type { Previous } from '../../platform/exchanges/exchanges.js';
@@ -8,7 +9,8 @@ import type { Platform } from '../../platform/platform.js';
 import type { ModelSettings } from '../../protocol/agents.js';
 import { ApiError, parseRequest } from '../../protocol/errors.js';
 import { Terms } from '../../protocol/exchanges.js';
-import { refuse } from './errors.js';
+import type { ExchangePlace } from '../../store/exchanges.js';
+import { cutOff, refuse } from './errors.js';
 import type { FunctionTool } from './fields.js';
 import { agentNamed } from './models.js';
 import { begin } from './read.js';
@@ -31,7 +33,26 @@ export interface Ask {
   params: { messages: string; schema: string };
 }
 
-export async function ask(platform: Platform, { request }: FastifyReply, asked: Ask): Promise<Reading> {
+/** Clients send a request again after a 5xx, and the agent would do its work twice. */
+export const FAILED_DEPENDENCY = 424;
+
+/** Takes the request in, and has `answer` answer it. That gives undefined if it could not read to the end. */
+export async function ask(
+  platform: Platform,
+  reply: FastifyReply,
+  asked: Ask,
+  answer: (reading: Reading) => Promise<unknown>,
+): Promise<unknown> {
+  const place = await open(platform, reply.request, asked);
+  const answered = await begin(platform, reply.request.caller.tenant, place)
+    .then((reading) => reading && answer(reading))
+    .catch((error: unknown) => void apiErrorOf(error, reply.request));
+  if (answered || reply.sent) return answered;
+  reply.code(FAILED_DEPENDENCY);
+  return cutOff(place);
+}
+
+async function open(platform: Platform, request: FastifyRequest, asked: Ask): Promise<ExchangePlace> {
   const { caller } = request;
   const { user, metadata, params } = asked;
   const agent = await agentNamed(platform.agents, caller.tenant, asked.model);
@@ -41,26 +62,28 @@ export async function ask(platform: Platform, { request }: FastifyReply, asked: 
   if ((whole.at(-1)?.role ?? 'assistant') === 'assistant')
     refuse(params.messages, "must end with a user's message or a tool's result");
 
+  const terms = termsOf(asked, agent.output_schema ?? undefined);
   const digestOf = (said: Said[]): string => sha256(canonicalJson([agent.id, user ?? null, said]));
   const { reading, said } = asked.previous
     ? { reading: asked.previous, said: whole }
-    : await recognise(platform, caller.tenant, whole, digestOf);
+    : await recognise(platform, caller.tenant, whole, terms, digestOf);
   const previous = reading && previousOf(reading);
   const unanswered = previous?.calls.find((id) => !said.some((each) => each.role === 'tool' && each.call === id));
   if (unanswered) refuse(params.messages, `there is no result for the call ${unanswered}`);
 
   const opening = {
-    ...{ agent, user, metadata, said, previous },
-    terms: termsOf(asked, agent.output_schema ?? undefined),
+    agent,
+    user,
+    metadata,
+    said,
+    previous,
+    terms,
     echo: { ...asked.echo, model: asked.model, is_answer: Boolean(previous?.calls.length) },
     digest: asked.previous ? undefined : digestOf(whole),
   };
-  const place = await platform.exchanges.open(caller, opening, idempotencyOf(request)).catch((error: unknown) => {
+  return platform.exchanges.open(caller, opening, idempotencyOf(request)).catch((error: unknown) => {
     throw error instanceof ApiError ? renamed(error, params.schema) : error;
   });
-  const begun = await begin(platform, caller.tenant, place);
-  if (!begun) throw new ApiError('not_found', 'The session of this request has been deleted.');
-  return begun;
 }
 
 /** As at OpenAI, a caller that hangs up on an answer in the foreground stops it. A server that closes does not. */

@@ -1,4 +1,6 @@
 import { ApiError, type ErrorCode } from '../../protocol/errors.js';
+import type { ExchangePlace } from '../../store/exchanges.js';
+import { idOf } from './ids.js';
 
 const KINDS: Partial<Record<ErrorCode, [type: string, code: string]>> = {
   unauthorized: ['authentication_error', 'invalid_api_key'],
@@ -18,6 +20,12 @@ export function errorBodyOf({ code: ours, message, param }: ApiError): ErrorBody
   return {
     error: { message, type, param, code: ours === 'not_found' && param === 'model' ? 'model_not_found' : code },
   };
+}
+
+/** For a request that was taken in, and whose answer this server cannot give. */
+export function cutOff(place: ExchangePlace): ErrorBody {
+  const message = `The server is stopping or has lost its database. The run goes on, as ${idOf('resp', place)} in ${place.session}.`;
+  return { error: { message, type: 'run_error', param: null, code: 'unavailable' } };
 }
 
 export function refuse(param: string, why: string): never {

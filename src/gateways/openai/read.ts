@@ -2,13 +2,10 @@ import { decide } from '../../core/decide.js';
 import type { Platform } from '../../platform/platform.js';
 import type { PendingAction } from '../../protocol/actions.js';
 import { ApiError } from '../../protocol/errors.js';
-import type { Event } from '../../protocol/events.js';
+import { type Event, isDelta } from '../../protocol/events.js';
 import type { ExchangePlace } from '../../store/exchanges.js';
 import { eventOf } from '../../store/stored-event.js';
 import { type Change, Reading } from './reading.js';
-
-/** The events after which a run may have nothing left to do but wait. */
-const LULLS = new Set(['input_received', 'action_required', 'tool_execution_end', 'subagent_start', 'node_end']);
 
 /** Undefined unless an exchange begins there. */
 export async function begin({ streams }: Platform, tenant: string, place: ExchangePlace): Promise<Reading | undefined> {
@@ -40,7 +37,7 @@ export async function* read(
     for (const event of batch.map(eventOf)) {
       yield* reading.take(event);
       isAsking ||= event.type === 'action_required' && event.data.kind === 'client_tool';
-      if (isAsking && LULLS.has(event.type)) {
+      if (isAsking && !reading.outcome && !isDelta(event.type)) {
         const { calls, isResting } = await askedAt(platform, tenant, session, event);
         isAsking = calls.length > 0;
         if (isAsking && isResting) yield reading.waitFor(calls, event);

@@ -32,7 +32,7 @@ export class Reading {
   outcome?: { seq: number; at: string; calls: PendingAction[]; end?: DataOf<'agent_end'> };
   private isFlow = false;
   private open?: Passage;
-  private message = { seq: 0, passages: [] as Passage[], sent: new Map<number, number>() };
+  private message = { seq: 0, passages: [] as Passage[] };
 
   constructor(
     readonly place: ExchangePlace,
@@ -55,18 +55,17 @@ export class Reading {
     if (type === 'message_end' || type === 'message_discarded' || type === 'model_called' || type === 'subagent_end')
       this.usage = addUsage(this.usage, data.usage);
     this.isFlow ||= type === 'node_start' || type === 'node_end';
-    if (type === 'message_start') this.message = { seq, passages: [], sent: new Map() };
+    if (type === 'message_start') this.message = { seq, passages: [] };
     // Output under a schema may be refused and asked for again, and a flow's messages are not its answer.
     const isHeldBack = (kind: string): boolean =>
       this.isFlow || (kind === 'text' && this.exchange.terms.output_schema !== undefined);
 
     if (type === 'message_update' && data.kind !== 'arguments' && !isHeldBack(data.kind))
-      yield* this.add(data.index, data.kind, data.delta);
+      yield* this.add(data.kind, data.delta);
     if (type === 'message_end') {
-      // The deltas may have expired.
-      for (const [index, block] of data.content.entries()) {
-        if (block.type !== 'tool_call' && !isHeldBack(block.type))
-          yield* this.add(index, block.type, block.text.slice(this.message.sent.get(index)));
+      // Without passages, the deltas have expired.
+      for (const block of this.message.passages.length > 0 ? [] : data.content) {
+        if (block.type !== 'tool_call' && !isHeldBack(block.type)) yield* this.add(block.type, block.text);
       }
       yield* this.close();
     }
@@ -76,9 +75,9 @@ export class Reading {
       yield { type: 'discarded', passages: this.message.passages };
     }
     if (type === 'agent_end') {
-      this.message = { seq, passages: [], sent: new Map() };
+      this.message = { seq, passages: [] };
       const whole = data.output === undefined || this.isFlow ? data.output_text : JSON.stringify(data.output);
-      if (isHeldBack('text')) yield* this.add(0, 'text', whole);
+      if (isHeldBack('text')) yield* this.add('text', whole);
       yield* this.close();
       this.outcome = { seq, at, calls: [], end: data };
       yield { type: 'over' };
@@ -91,9 +90,9 @@ export class Reading {
     return { type: 'over' };
   }
 
-  private *add(index: number, kind: Passage['kind'], delta: string): Generator<Change> {
+  private *add(kind: Passage['kind'], delta: string): Generator<Change> {
     if (!delta) return;
-    const { seq, passages, sent } = this.message;
+    const { seq, passages } = this.message;
     if (this.open?.kind !== kind) {
       yield* this.close();
       this.open = { key: `${seq}_${passages.length}`, kind, text: '' };
@@ -101,7 +100,6 @@ export class Reading {
       this.passages.push(this.open);
       yield { type: 'opened', passage: this.open };
     }
-    sent.set(index, (sent.get(index) ?? 0) + delta.length);
     this.open.text += delta;
     yield { type: 'grew', passage: this.open, delta };
   }

@@ -1,5 +1,6 @@
 import type { Said } from '../../platform/exchanges/history.js';
 import type { Platform } from '../../platform/platform.js';
+import type { Terms } from '../../protocol/exchanges.js';
 import { begin, readWhole } from './read.js';
 import type { Passage, Reading } from './reading.js';
 
@@ -14,6 +15,7 @@ export async function recognise(
   platform: Platform,
   tenant: string,
   whole: Said[],
+  { instructions }: Terms,
   digestOf: (said: Said[]) => string,
 ): Promise<{ reading?: Reading; said: Said[] }> {
   const at = whole.findLastIndex(({ role }) => role === 'assistant');
@@ -23,6 +25,8 @@ export async function recognise(
   const [ours] = calls.filter((id) => /^call_\w+$/.test(id));
   for (const place of await platform.exchanges.find(tenant, digestOf(whole.slice(0, at)), ours)) {
     const reading = await begin(platform, tenant, place);
+    // Instructions may be all that tells two people's conversations apart. A call's id does that by itself.
+    if (!ours && reading?.exchange.terms.instructions !== instructions) continue;
     if (!reading || !(await readWhole(platform, tenant, reading)).outcome) continue;
     const isSameText = [reading.kept, reading.passages].some(
       (passages) => gist(textOf(passages)) === gist(answer.text),

@@ -2,7 +2,7 @@ import { sessionAgentOf } from '../../core/ports/agents.js';
 import { withTerms } from '../../core/state.js';
 import { newId } from '../../lib/ids.js';
 import type { JsonObject } from '../../lib/json.js';
-import { clip, oneLine } from '../../lib/text.js';
+import { titleOf } from '../../lib/text.js';
 import type { Agent } from '../../protocol/agents.js';
 import { textOf } from '../../protocol/content.js';
 import { ApiError } from '../../protocol/errors.js';
@@ -63,7 +63,14 @@ export class Exchanges {
     const commit = (placing: Placing): Promise<ExchangePlace> => this.commit(caller, opening, placing, once);
     if (!previous) return commit(await this.inNewSession(caller, opening, messages));
 
-    const isSameAgent = (await this.peers.sessions.get(caller.tenant, previous.session)).agent.id === agent.id;
+    const session = await this.peers.sessions.get(caller.tenant, previous.session);
+    if (opening.user !== undefined && opening.user !== session.user)
+      throw new ApiError(
+        'invalid_request',
+        "user: the conversation that this goes on from is not this user's.",
+        'user',
+      );
+    const isSameAgent = session.agent.id === agent.id;
     try {
       if (isSameAgent) return await commit(await this.inPlace(caller, previous, messages));
     } catch (error) {
@@ -97,7 +104,7 @@ export class Exchanges {
   private async inNewSession(caller: Caller, opening: Opening, said: PastMessage[]): Promise<Placing> {
     const { agent, user = null, metadata = {} } = opening;
     const refusal = await this.peers.quotas.refusalOfRun(caller, undefined, user);
-    const title = clip(oneLine(textOf(said.find(({ role }) => role === 'user')?.content ?? [])), 80) || null;
+    const title = titleOf(textOf(said.find(({ role }) => role === 'user')?.content ?? [])) || null;
     const fields = { agent: sessionAgentOf(agent), title, user, metadata };
     // Some providers refuse a conversation that begins with a greeting of the model's.
     const messages: PastMessage[] = said[0]?.role === 'user' ? said : [{ role: 'user', content: [] }, ...said];

@@ -1,5 +1,5 @@
 import type { StopReason } from '../../../protocol/runs.js';
-import type { ErrorBody } from '../errors.js';
+import { cutOff, type ErrorBody } from '../errors.js';
 import { idOf } from '../ids.js';
 import { secondsOf } from '../models.js';
 import type { Change, Passage, Reading } from '../reading.js';
@@ -20,14 +20,10 @@ const FINISHES: Partial<Record<StopReason, string>> = {
 
 /** Why there is no completion, if there is none. */
 export function failureOf({ outcome, place }: Reading): ErrorBody | undefined {
-  const end = outcome?.end;
-  if (outcome && (!end || FINISHES[end.stop_reason])) return undefined;
-  const { code, message } = end?.error ?? {
-    code: end?.stop_reason ?? 'unavailable',
-    message: end
-      ? `The run ended as ${end.stop_reason}.`
-      : `This server is stopping. The run goes on in ${place.session}.`,
-  };
+  if (!outcome) return cutOff(place);
+  const { end } = outcome;
+  if (!end || FINISHES[end.stop_reason]) return undefined;
+  const { code, message } = end.error ?? { code: end.stop_reason, message: `The run ended as ${end.stop_reason}.` };
   return { error: { message, type: 'run_error', param: null, code } };
 }
 

@@ -1,27 +1,22 @@
 import type { Routes } from '../../../api/types.js';
-import { ask, cancelIfLeft } from '../ask.js';
+import { ask, cancelIfLeft, FAILED_DEPENDENCY } from '../ask.js';
 import { read, readWhole } from '../read.js';
 import { chunksOf, completionOf, failureOf } from './completion.js';
 import { askOf, CreateCompletion } from './request.js';
 
-/** Clients send a request again after a 5xx, and the agent would do its work twice. */
-const FAILED_DEPENDENCY = 424;
-
 export const chatRoutes: Routes = (app, platform, live) => {
-  app.post(
-    '/chat/completions',
-    { sse: 'manual', schema: { body: CreateCompletion } },
-    async ({ caller, body }, reply) => {
-      live.admit(caller);
-      const reading = await ask(platform, reply, askOf(body));
+  app.post('/chat/completions', { sse: 'manual', schema: { body: CreateCompletion } }, ({ caller, body }, reply) => {
+    const withUsage = body.stream_options?.include_usage ?? false;
+    live.admit(caller);
+    return ask(platform, reply, askOf(body), async (reading) => {
       cancelIfLeft(platform, reply, reading);
-      const withUsage = body.stream_options?.include_usage ?? false;
       if (body.stream)
         return live.write(reply, (signal) =>
           chunksOf(reading, read(platform, caller.tenant, reading, signal), withUsage),
         );
       const failure = failureOf(await readWhole(platform, caller.tenant, reading, live.signalFor(reply)));
-      return failure ? reply.code(FAILED_DEPENDENCY).send(failure) : completionOf(reading);
-    },
-  );
+      if (failure) reply.code(FAILED_DEPENDENCY);
+      return failure ?? completionOf(reading);
+    });
+  });
 };

@@ -52,10 +52,12 @@ export const responseRoutes: Routes = (app, platform, live) => {
     const previous = before
       ? await readWhole(platform, tenant, await find(tenant, before, 'previous_response_id'))
       : undefined;
-    const reading = await ask(platform, reply, { ...askOf(body, await resolved(tenant, body.input)), previous });
-    if (!background) cancelIfLeft(platform, reply, reading);
-    if (body.stream) return stream(reply, reading);
-    return responseOf(await readWhole(platform, tenant, reading, background ? undefined : live.signalFor(reply)));
+    return ask(platform, reply, { ...askOf(body, await resolved(tenant, body.input)), previous }, async (reading) => {
+      if (!background) cancelIfLeft(platform, reply, reading);
+      if (body.stream) return stream(reply, reading);
+      await readWhole(platform, tenant, reading, background ? undefined : live.signalFor(reply));
+      return background || reading.outcome ? responseOf(reading) : undefined;
+    });
   });
 
   app.get(
