@@ -58,7 +58,8 @@ export function accept(state: SessionState, run: RunState, { seq, data }: EventO
   const input = run.inputs.find(({ id }) => id === data.input_id);
   if (!input) return;
   run.inputs = run.inputs.filter((other) => other !== input);
-  run.stop = null;
+  // One that only came with results gives the model nothing new to answer.
+  if (input.content.length + input.history.length > 0) run.stop = null;
   if (input.terms) {
     state.areLayersStale ||= JSON.stringify(input.terms) !== JSON.stringify(run.terms);
     run.terms = input.terms;
