@@ -149,10 +149,17 @@ async function checkSandbox(settings: Settings, folder: DataFolder): Promise<Fin
   return said.length > 0 ? { warning: said.join(' ') } : `${driver}, limited by ${limits}`;
 }
 
-/** One real call, of a few tokens. */
+const PROBE_WORDS = 100;
+const PROBE = {
+  name: 'probe',
+  description: 'not for use '.repeat(PROBE_WORDS / 3),
+  parameters: { type: 'object', properties: {} },
+};
+
+/** One small real call. A server whose chat template has no place for tools drops them silently, which shows in its count. */
 async function checkModel(model: ModelClient): Promise<Finding> {
   const reply = await model.complete({
-    view: { system: '', tools: [], messages: [{ role: 'user', content: [text('Say ok.')] }] },
+    view: { system: '', tools: [PROBE], messages: [{ role: 'user', content: [text('Say ok.')] }] },
     settings: { max_output_tokens: 16 },
     signal: AbortSignal.timeout(PATIENCE_MS),
     readBlob: async () => Buffer.of(),
@@ -164,5 +171,10 @@ async function checkModel(model: ModelClient): Promise<Finding> {
     );
   if (reply.stop === 'cancelled')
     throw new SetupError(`${model.info.id} did not answer within ${PATIENCE_MS / 1000} s. Check its base_url.`);
-  return `${model.info.id} answers`;
+  const counted = reply.usage.input_tokens;
+  return counted > 0 && counted < PROBE_WORDS
+    ? {
+        warning: `${model.info.id} answers, but is not shown its tools. Give its server a chat template that has tools.`,
+      }
+    : `${model.info.id} answers`;
 }

@@ -122,7 +122,8 @@ test('reprise doctor passes what works, and gives the cure for what does not', a
     code: 0,
     said: expect.stringMatching(/ok +database.*ok +queue.*sandbox.*ok +provider messages.*ok +embeddings/s),
   });
-  w.model.script = () => refuse(401, { message: 'bad key' });
+  // As a server counts that has dropped the tools.
+  w.model.script = ({ path }) => (path.endsWith('/responses') ? { say: 'ok', tokens: [30, 1] } : refuse(401, { message: 'bad key' }));
   const { code, said } = await reprise(
     { ...w.env, REDIS_URL: `redis://127.0.0.1:${await freePort()}`, REPRISE_SECRET_KEY: 'x'.repeat(32) },
     'doctor',
@@ -132,6 +133,7 @@ test('reprise doctor passes what works, and gives the cure for what does not', a
     /FAIL +database.*Set REPRISE_SECRET_KEY/,
     /FAIL +queue.*Check REDIS_URL/,
     /FAIL +provider chat.*Check its api_key/,
+    /provider responses.*is not shown its tools/,
   ])
     expect(said).toMatch(line);
 });

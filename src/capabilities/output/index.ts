@@ -20,7 +20,10 @@ export const structuredOutput: Capability = {
 
   review(said, { agent: { output_schema: schema } }) {
     if (!schema) return undefined;
-    const again = (what: string): { fault: string } => ({ fault: `Your message ${what}. Answer again, with ${FORM}.` });
+    // A small model has lost sight of the prompt by now.
+    const again = (what: string): { fault: string } => ({
+      fault: `Your message ${what}. Answer again, with ${FORM}.\n${tagged('schema', JSON.stringify(schema))}`,
+    });
     const text = said.trim();
     try {
       const output = parseJson(
