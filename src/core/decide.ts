@@ -1,12 +1,12 @@
 import type { PendingAction } from '../protocol/actions.js';
 import { NO_USAGE } from '../protocol/common.js';
 import { type Draft, draft } from '../protocol/events.js';
+import { agentOf } from './agent.js';
 import { type Ending, endCall } from './ending.js';
 import { deadlineOf, isOverdue, limitReached } from './limits.js';
 import { NOTICES } from './notices.js';
 import { planRetry } from './retry.js';
 import {
-  agentOf,
   type CallState,
   type ChildState,
   effectOf,

@@ -4,12 +4,12 @@ import { type DataOf, type Draft, draft } from '../protocol/events.js';
 import type { FileChange } from '../protocol/files.js';
 import { LIMITS } from '../protocol/limits.js';
 import type { RunError, StopReason } from '../protocol/runs.js';
+import { hasPlugins } from './agent.js';
 import { NOTICES } from './notices.js';
 import type { Blobs } from './ports/blobs.js';
 import {
   type CallState,
   effectOf,
-  hasPlugins,
   isRepeatable,
   type PendingInput,
   type RunState,

@@ -1,13 +1,14 @@
 import { addUsage } from '../protocol/common.js';
 import { text } from '../protocol/content.js';
 import type { Event, EventOf } from '../protocol/events.js';
+import { agentOf } from './agent.js';
 import { applyToContext } from './fold-context.js';
 import { applyToDelegation } from './fold-delegation.js';
 import { applyToFlow } from './fold-flow.js';
 import { accept, addHistory, receive } from './fold-input.js';
 import { applyToTurn } from './fold-turn.js';
 import { NOTICES } from './notices.js';
-import { agentOf, EMPTY, effectOf, NEW_TURN, type RunState, type SessionState } from './state.js';
+import { EMPTY, effectOf, NEW_TURN, type RunState, type SessionState } from './state.js';
 import { timingAt } from './timing.js';
 
 /** The state after a whole log. Total: an event that makes no sense where it stands changes nothing. */

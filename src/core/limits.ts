@@ -2,7 +2,8 @@ import { canonicalJson } from '../lib/json.js';
 import type { Usage } from '../protocol/common.js';
 import type { Budget } from '../protocol/delegation.js';
 import type { StopReason } from '../protocol/runs.js';
-import { agentOf, type Entry, type RunState, type SessionState } from './state.js';
+import { agentOf } from './agent.js';
+import type { Entry, RunState, SessionState } from './state.js';
 
 const DEFAULT_MAX_TURNS = 100;
 export const REPEATS_BEFORE_WARNING = 3;

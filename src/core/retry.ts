@@ -1,5 +1,6 @@
 import type { DataOf, ModelFailure } from '../protocol/events.js';
-import { agentOf, type RunState, type SessionState, type TurnState } from './state.js';
+import { agentOf } from './agent.js';
+import type { RunState, SessionState, TurnState } from './state.js';
 
 const PASSING: ModelFailure['code'][] = ['rate_limited', 'provider_unavailable', 'stream_cut', 'provider_timeout'];
 const RETRIES = 5;

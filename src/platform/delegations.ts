@@ -1,7 +1,8 @@
+import { guardsOf } from '../core/agent.js';
 import { CUT_OFF } from '../core/ending.js';
 import { budgetsOf } from '../core/limits.js';
 import type { Brief } from '../core/ports/capability.js';
-import { guardsOf, type RunState } from '../core/state.js';
+import type { RunState } from '../core/state.js';
 import { newId } from '../lib/ids.js';
 import type { Action } from '../protocol/actions.js';
 import { text } from '../protocol/content.js';

@@ -1,5 +1,6 @@
+import { agentOf } from '../core/agent.js';
 import { fold } from '../core/fold.js';
-import { agentOf, type SessionState } from '../core/state.js';
+import type { SessionState } from '../core/state.js';
 import { viewOf } from '../core/view.js';
 import { TreeEditor } from '../core/workspace/editor.js';
 import { toBytes } from '../core/workspace/tree.js';

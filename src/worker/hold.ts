@@ -1,7 +1,8 @@
+import { agentOf, guardsOf } from '../core/agent.js';
 import type { Blobs } from '../core/ports/blobs.js';
 import type { Capability, PlanScope, Tool } from '../core/ports/capability.js';
 import type { SandboxLimits, Workspace, Workspaces } from '../core/ports/sandbox.js';
-import { agentOf, guardsOf, type SessionState } from '../core/state.js';
+import type { SessionState } from '../core/state.js';
 import type { SandboxProxy } from '../egress/proxy.js';
 import type { Log } from '../lib/log.js';
 import type { Metrics } from '../lib/metrics.js';

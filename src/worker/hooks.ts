@@ -1,5 +1,5 @@
+import { hasPlugins } from '../core/agent.js';
 import type { Plugin, Scope } from '../core/ports/capability.js';
-import { hasPlugins } from '../core/state.js';
 import { messageOf } from '../lib/errors.js';
 import type { JsonObject } from '../lib/json.js';
 import { clip } from '../lib/text.js';

@@ -1,5 +1,5 @@
+import { guardsOf } from '../core/agent.js';
 import type { Connection, Gate } from '../core/ports/network.js';
-import { guardsOf } from '../core/state.js';
 import type { SandboxProxy } from '../egress/proxy.js';
 import { TenantError } from '../lib/errors.js';
 import { draft } from '../protocol/events.js';

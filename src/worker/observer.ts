@@ -1,5 +1,6 @@
 import { type Attributes, type Span, SpanKind, SpanStatusCode } from '@opentelemetry/api';
-import { agentOf, type SessionState } from '../core/state.js';
+import { agentOf } from '../core/agent.js';
+import type { SessionState } from '../core/state.js';
 import type { Log } from '../lib/log.js';
 import type { Metrics } from '../lib/metrics.js';
 import { type Tracing, traceparentOf } from '../lib/tracing.js';

@@ -123,7 +123,8 @@ test('reprise doctor passes what works, and gives the cure for what does not', a
     said: expect.stringMatching(/ok +database.*ok +queue.*sandbox.*ok +provider messages.*ok +embeddings/s),
   });
   // As a server counts that has dropped the tools.
-  w.model.script = ({ path }) => (path.endsWith('/responses') ? { say: 'ok', tokens: [30, 1] } : refuse(401, { message: 'bad key' }));
+  w.model.script = ({ path }) =>
+    path.endsWith('/responses') ? { say: 'ok', tokens: [30, 1] } : refuse(401, { message: 'bad key' });
   const { code, said } = await reprise(
     { ...w.env, REDIS_URL: `redis://127.0.0.1:${await freePort()}`, REPRISE_SECRET_KEY: 'x'.repeat(32) },
     'doctor',

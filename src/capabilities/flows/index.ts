@@ -1,6 +1,7 @@
+import { agentOf } from '../../core/agent.js';
 import type { Ending } from '../../core/ending.js';
 import type { Capability, NodeScope } from '../../core/ports/capability.js';
-import { agentOf, type OpenNode, type RunState, type SessionState } from '../../core/state.js';
+import type { OpenNode, RunState, SessionState } from '../../core/state.js';
 import { TenantError } from '../../lib/errors.js';
 import { newId } from '../../lib/ids.js';
 import type { FlowNode } from '../../protocol/agents.js';

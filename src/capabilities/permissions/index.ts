@@ -1,6 +1,6 @@
 import { posix } from 'node:path';
+import { guardsOf } from '../../core/agent.js';
 import { type Capability, type Judgement, strictest } from '../../core/ports/capability.js';
-import { guardsOf } from '../../core/state.js';
 import { inTime } from '../../lib/deadline.js';
 import { fitsPath } from '../../lib/glob.js';
 import type { JsonObject } from '../../lib/json.js';

@@ -1,6 +1,6 @@
 import { LRUCache } from 'lru-cache';
+import { guardsOf } from '../../core/agent.js';
 import type { Capability, Plugin, Scope } from '../../core/ports/capability.js';
-import { guardsOf } from '../../core/state.js';
 import type { Egress } from '../../egress/egress.js';
 import { signedHeaders } from '../../egress/signature.js';
 import { sha256 } from '../../lib/crypto.js';

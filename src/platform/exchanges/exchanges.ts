@@ -1,5 +1,5 @@
+import { withTerms } from '../../core/agent.js';
 import { sessionAgentOf } from '../../core/ports/agents.js';
-import { withTerms } from '../../core/state.js';
 import { newId } from '../../lib/ids.js';
 import type { JsonObject } from '../../lib/json.js';
 import { titleOf } from '../../lib/text.js';

@@ -1,0 +1,64 @@
+// Which agent is in force in a session, and under whose restrictions.
+import { type AgentDefinition, isReadOnly } from '../protocol/agents.js';
+import type { Guard } from '../protocol/delegation.js';
+import type { Terms } from '../protocol/exchanges.js';
+import type { SessionState } from './state.js';
+
+/** The session's agent or, for a team, its lead with the team's fields as defaults. */
+function leadOf({ fields, team, active }: SessionState): AgentDefinition {
+  const own = fields.agent.definition;
+  if (own.kind !== 'team' || !team || active?.hasLead === false) return own;
+  const lead = team.lead.definition;
+  return {
+    ...own,
+    permissions: undefined,
+    plugins: undefined,
+    ...lead,
+    kind: 'agent',
+    instructions: [lead.instructions, own.instructions].filter(Boolean).join('\n\n'),
+    limits: { ...lead.limits, ...own.limits },
+    subagents: [...new Set([...team.members.slice(1), ...(lead.subagents ?? [])])],
+  };
+}
+
+/** All whose restrictions hold in this session, the outermost first and its own agent last. */
+export function guardsOf(state: SessionState): Guard[] {
+  const [own, agent] = [state.fields.agent.definition, leadOf(state)];
+  const { permissions, plugins, sandbox } = agent;
+  return [
+    ...(state.parent?.guards ?? []),
+    ...(agent === own ? [] : [{ permissions: own.permissions, plugins: own.plugins }]),
+    { permissions, plugins, allow_hosts: sandbox?.allow_hosts ?? [], read_only: isReadOnly(agent) },
+  ];
+}
+
+export function hasPlugins(state: SessionState): boolean {
+  return guardsOf(state).some((guard) => guard.plugins?.length);
+}
+
+/** The session's agent, as the run in progress overrides it. */
+export function agentOf(state: SessionState): AgentDefinition {
+  const agent = leadOf(state);
+  if (!state.active) return agent;
+  const { overrides, terms, fallbacks } = state.active;
+  return withTerms(
+    {
+      ...agent,
+      model: fallbacks.at(-1) ?? overrides.model ?? agent.model,
+      instructions: overrides.instructions ?? agent.instructions,
+      settings: { ...agent.settings, ...overrides.settings },
+    },
+    terms,
+  );
+}
+
+export function withTerms(agent: AgentDefinition, terms: Terms): AgentDefinition {
+  const { instructions, settings, client_tools, output_schema } = terms;
+  return {
+    ...agent,
+    ...(instructions && { instructions: [agent.instructions, instructions].filter(Boolean).join('\n\n') }),
+    ...(settings && { settings: { ...agent.settings, ...settings } }),
+    ...(client_tools && { client_tools: [...client_tools, ...(agent.client_tools ?? [])] }),
+    ...(output_schema && { output_schema }),
+  };
+}
