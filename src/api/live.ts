@@ -103,9 +103,11 @@ export class LiveRequests {
 
 /** Holds writes until the event loop's turn is over: they share a packet, and a run's next step gets under way first. */
 function gather(raw: ServerResponse): ServerResponse {
-  if (raw.writableCorked === 0) {
-    raw.cork();
-    setImmediate(() => raw.writableEnded || raw.uncork());
+  // Not the response's own cork: Node 24 loses what that holds when the response ends.
+  const { socket } = raw;
+  if (socket?.writableCorked === 0) {
+    socket.cork();
+    setImmediate(() => socket.uncork());
   }
   return raw;
 }
