@@ -30,9 +30,12 @@ async function clone(
 async function idleCpu(rig: Rig) {
   const backends = await rig.sql('select pid from pg_stat_activity where datname = current_database()');
   const pids = [rig.pid, ...backends.map(({ pid }) => pid)];
-  const before = cpuMsOf(pids);
-  await sleep(15_000);
-  return (cpuMsOf(pids) - before) / 150;
+  // A median, since an idle Node collects its garbage once.
+  return median(5, async () => {
+    const before = cpuMsOf(pids);
+    await sleep(3000);
+    return (cpuMsOf(pids) - before) / 30;
+  });
 }
 
 /** One real run that waits for a client tool, and copies of it. */

@@ -5,14 +5,15 @@ import { quantile, report, timed } from './measure.js';
 import { descendantsOf, descriptorsOf, inParallel, megabytesOf, startRig } from './rig.js';
 
 const SOAK_MS = 600_000;
-const SLOTS = 10;
+const SLOTS = 3;
 
 /** Short runs through the queue, twice: limited by the CPU, and by the workers' slots while the model takes 200 ms. */
-export async function workers(url: string, count: number) {
+export async function workers(url: string, size: number) {
   const redis = await startRedis();
   for (const [queue, REDIS_URL] of Object.entries({ PostgreSQL: '', Redis: redis.url })) {
     for (const isSlow of [false, true]) {
       for (const workers of [1, 2]) {
+        const count = isSlow ? size / 5 : size;
         const env = { REDIS_URL, ...(isSlow && { REPRISE_CONCURRENCY: `${SLOTS}` }) };
         const rig = await startRig(await newDatabase(url), { workers, env });
         rig.model.script = () => ({ say: 'done', paceMs: isSlow ? 200 : 0 });
