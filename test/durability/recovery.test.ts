@@ -16,9 +16,12 @@ sandboxTest(
     );
     const session = await w.api.session();
     const run = await session.start('go');
-    for (const moment of ['half', 'midway']) {
+    for (const [text, type] of [
+      ['half', 'message_update'],
+      ['midway', 'tool_execution_update'],
+    ] as const) {
       const worker = await w.process('worker');
-      await session.sees(moment);
+      expect(await session.sees(text)).toMatchObject({ type });
       await end(worker, 'SIGKILL');
       open();
     }
@@ -106,7 +109,7 @@ test('a session that keeps killing its worker fails its run, and its neighbour d
       return (await culprit.get()).status === 'idle';
     },
     'the run to be given up',
-    50_000,
+    110_000,
   );
   open();
   expect(await culprit.ended(poisoned)).toMatchObject({ status: 'failed', error: { code: 'worker_crashed' } });

@@ -112,10 +112,10 @@ export class Session {
     yield* eventsIn(await this.api.ok('GET', `${this.path}/events`, undefined, headers, signal));
   }
 
-  /** The first event of that type, or with a delta that holds that text. */
+  /** The first event of that type, or with a delta that holds that text. A call's arguments do not count: it has not begun. */
   async sees(what: string, after = 0) {
     for await (const event of this.follow(after))
-      if (event.type === what || event.data.delta?.includes(what)) return event;
+      if (event.type === what || (event.data.kind !== 'arguments' && event.data.delta?.includes(what))) return event;
     throw new Error(`the stream ended before ${what}`);
   }
 }
