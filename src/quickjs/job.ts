@@ -10,3 +10,7 @@ export interface Job {
 
 /** `spoiled`: the engine may be damaged, so its thread must go. */
 export type Outcome = { json: string } | { fault: string; spoiled: boolean };
+
+export function overrunOf(ms: number): string {
+  return `it ran for more than ${ms / 1000} s`;
+}

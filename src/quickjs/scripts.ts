@@ -1,10 +1,11 @@
 import { join } from 'node:path';
 import { Worker } from 'node:worker_threads';
+import { TRIES, watchForHoldUp } from '../lib/deadline.js';
 import { TenantError } from '../lib/errors.js';
 import { PACKAGE_ROOT } from '../lib/host.js';
 import { parseJson } from '../lib/json.js';
 import { MIB } from '../protocol/limits.js';
-import { type Job, type Outcome, SCRIPT_MS } from './job.js';
+import { type Job, type Outcome, overrunOf, SCRIPT_MS } from './job.js';
 
 const MAX_THREADS = 8;
 /** So that one tenant's runaway scripts leave threads for the others. */
@@ -75,14 +76,16 @@ export class Scripts {
     else this.busy.delete(tenant);
   }
 
-  private async onThread(job: Job): Promise<Outcome> {
+  private async onThread(job: Job, triesLeft: number = TRIES - 1): Promise<Outcome> {
     const thread = this.takeIdle() ?? (await startThread());
+    const wasHeldUp = watchForHoldUp(job.ms);
     thread.postMessage(job);
     // Some built-ins, such as a regular expression, may not look at QuickJS's own clock.
     const outcome = await answerOf(thread, job.ms);
     if ('fault' in outcome && outcome.spoiled) void thread.terminate();
     else this.idle.set(thread, setTimeout(() => this.idle.delete(thread) && thread.terminate(), IDLE_MS).unref());
-    return outcome;
+    const isUnfair = 'fault' in outcome && outcome.fault === overrunOf(job.ms) && wasHeldUp();
+    return isUnfair && triesLeft > 0 ? this.onThread(job, triesLeft - 1) : outcome;
   }
 
   private takeIdle(): Worker | undefined {
@@ -111,10 +114,7 @@ function answerOf(thread: Worker, ms: number): Promise<Outcome> {
     };
     const died = (): void => finish({ fault: 'it ran out of memory or stack', spoiled: true });
     // The immediate lets a busy event loop see an answer that is there already.
-    const timer = setTimeout(
-      () => setImmediate(finish, { fault: `it ran for more than ${ms / 1000} s`, spoiled: true }),
-      ms + GRACE_MS,
-    );
+    const timer = setTimeout(() => setImmediate(finish, { fault: overrunOf(ms), spoiled: true }), ms + GRACE_MS);
     thread.on('message', finish).on('exit', died);
   });
 }

@@ -8,7 +8,7 @@ import {
   type QuickJSSyncVariant,
   Scope,
 } from 'quickjs-emscripten-core';
-import { type Job, type Outcome, SCRIPT_MEMORY_MB } from './job.js';
+import { type Job, type Outcome, overrunOf, SCRIPT_MEMORY_MB } from './job.js';
 
 declare const WebAssembly: { Memory: new (pages: { initial: number; maximum: number }) => never };
 
@@ -39,7 +39,7 @@ function run({ source, order, ms }: Job, scope: Scope): string {
   const context = scope.manage(runtime.newContext());
   const fail = (handle: QuickJSHandle): never => {
     const thrown = context.dump(scope.manage(handle));
-    if (Date.now() > deadline) throw new Thrown(`it ran for more than ${ms / 1000} s`);
+    if (Date.now() > deadline) throw new Thrown(overrunOf(ms));
     const line = /script\.js:(\d+)/.exec(thrown?.stack ?? '')?.[1];
     const words = thrown?.message ? `${thrown.name}: ${thrown.message}` : `it threw ${JSON.stringify(thrown)}`;
     throw new Thrown(`${words.slice(0, 500)}${line ? ` at line ${line}` : ''}`);

@@ -71,9 +71,8 @@ export function fillCommand(template: string, values: Values): string {
       quotes.set(Number(n), node.type === 'SingleQuoted' ? "'" : quote);
     forEachChild(node, (child) => visit(child, node.type === 'DoubleQuoted' ? '"' : ''));
   };
-  inTime(250, () =>
-    visit(parse(template.replaceAll('%value', '%').replace(PLACEHOLDER, () => `%value${count++}%`)), ''),
-  );
+  const marked = template.replaceAll('%value', '%').replace(PLACEHOLDER, () => `%value${count++}%`);
+  inTime(250, () => visit(parse(marked), ''));
   count = 0;
   return template.replace(PLACEHOLDER, (whole, inside: string, at: number) => {
     const quote = quotes.get(count++);

@@ -17,8 +17,10 @@ export interface Deeds {
   unclear: boolean;
 }
 
+const noDeeds = (): Deeds => ({ commands: [], reads: [], writes: [], unclear: false });
+
 export function deedsOf(line: string): Deeds {
-  const deeds: Deeds = { commands: [], reads: [], writes: [], unclear: false };
+  let deeds = noDeeds();
 
   function takeScript(source: string, depth: number): void {
     if (depth > MAX_NESTING) deeds.unclear = true;
@@ -52,7 +54,11 @@ export function deedsOf(line: string): Deeds {
     if (inner?.script !== undefined) takeScript(inner.script, depth + 1);
   }
 
-  const finished = inTime(PATIENCE_MS, () => [takeScript(line, 0)]);
+  const finished = inTime(PATIENCE_MS, () => {
+    deeds = noDeeds();
+    takeScript(line, 0);
+    return true;
+  });
   return { ...deeds, unclear: deeds.unclear || !finished };
 }
 
