@@ -1,4 +1,5 @@
 import type { Entry, SessionState } from './state.js';
+import type { View, ViewMessage } from './view.js';
 
 const IMAGE_TOKENS = 1600;
 const FRAMING_TOKENS = 12;
@@ -8,7 +9,7 @@ export function tokensIn(text: string): number {
   return Math.ceil(text.length / 4 + (Buffer.byteLength(text) - text.length) * 0.375);
 }
 
-export function tokensInEntries(entries: readonly Entry[]): number {
+export function tokensInEntries(entries: readonly ((Entry | ViewMessage) & { recalled?: string })[]): number {
   let tokens = 0;
   for (const { content, recalled = '' } of entries) {
     tokens += tokensIn(recalled);
@@ -18,6 +19,10 @@ export function tokensInEntries(entries: readonly Entry[]): number {
     }
   }
   return tokens;
+}
+
+export function tokensInView({ system, tools, messages }: View): number {
+  return tokensIn(system) + tokensIn(JSON.stringify(tools)) + tokensInEntries(messages);
 }
 
 const tokensOfTools = new WeakMap<object, number>();

@@ -58,8 +58,9 @@ export class HttpModel implements ModelClient {
       if (error instanceof ProviderError || !reply.stop) failure = watch.failure ?? failureOf(error);
     }
 
+    if (request.signal.aborted)
+      return { usage: priced(reply.tokensSoFar(request.view), target.cost), ...reply.finish(true) };
     const usage = priced(reply.tokens, target.cost);
-    if (request.signal.aborted) return { usage, ...reply.finish(true) };
     if (!failure && reply.stop) return { usage, ...reply.finish(false) };
     failure ??= { code: 'stream_cut', message: "The provider's stream ended before the message was whole." };
     const code = failure.code === 'image_refused' && sent === 0 ? 'provider_refused' : failure.code;

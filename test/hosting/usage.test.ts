@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { bash } from '../support/model.js';
+import { bash, MODEL_IDS, never } from '../support/model.js';
 import { useWorld } from '../support/world.js';
 
 const w = useWorld();
@@ -63,4 +63,17 @@ test('the ledger equals what the provider was asked for, through retries, compac
   ]);
   expect(await w.admin.all('/v1/admin/usage?group_by=tenant')).toEqual([{ ...total, tenant: w.api.tenant }]);
   expect(await w.api.all('/v1/usage?group_by=agent&to=2001-01-01')).toEqual([]);
+});
+
+test.each(MODEL_IDS)('a message that is cancelled before %s reports its usage is not free', async (model) => {
+  w.model.script = () => ({ say: ['word '.repeat(400), never] });
+  const session = await w.api.session({ model, instructions: 'rule '.repeat(800), tools: [] });
+  const run = await session.start('go');
+  await session.sees('word');
+  await session.cancel(run);
+  const { usage } = await session.ended(run);
+  expect(usage.output_tokens).toBe(500);
+  expect(usage.input_tokens / (w.model.last.source.length / 4)).toBeCloseTo(1, 0);
+  expect(usage.cost_usd).toBeCloseTo((usage.input_tokens * 3 + 500 * 10) / 1e6, 8);
+  expect(await w.api.all('/v1/usage')).toMatchObject([usage]);
 });
