@@ -19,6 +19,7 @@ import { inputOf } from './input.js';
 import { markOf } from './mark.js';
 import { Mirror } from './mirror.js';
 
+const MAX_OPEN = 200;
 const CAPABILITIES = {
   loadSession: true,
   promptCapabilities: { image: true, embeddedContext: true },
@@ -31,9 +32,11 @@ export function serveEditor(stream: Stream, connect: () => Promise<Reprise>, age
 
   async function begin(params: NewSessionRequest | LoadSessionRequest): Promise<string> {
     const { cwd, mcpServers } = params;
+    const isNew = !('sessionId' in params);
+    if (open.size >= MAX_OPEN && (isNew || !open.has(params.sessionId)))
+      throw refusal('sessionId', `${MAX_OPEN} sessions are open. Close one, or restart the editor`);
     const folder = await folderOf(params);
     const reprise = await connect();
-    const isNew = !('sessionId' in params);
     const session = isNew ? await reprise.sessions.create({ agent }) : reprise.sessions.attach(params.sessionId);
     if (open.get(session.id)?.isBusy) throw refusal('sessionId', 'a prompt is under way in that session');
     const editor = new Editor(connection.client, session.id, cwd);
