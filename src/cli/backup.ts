@@ -21,7 +21,7 @@ import { dump, load } from '../store/dump.js';
 import { migrate } from '../store/migrate.js';
 import { OwnServer } from '../store/own-server/server.js';
 import { DataFolder } from './data-folder.js';
-import { withDatabase } from './prepare.js';
+import { withDatabase } from './database.js';
 import { KEYS_IN_USE } from './secret-key.js';
 import { readSettings, type Settings } from './settings.js';
 

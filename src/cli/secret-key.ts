@@ -2,7 +2,7 @@ import { Sealer } from '../lib/crypto.js';
 import { SetupError } from '../lib/errors.js';
 import { Store } from '../store/store.js';
 import type { DataFolder } from './data-folder.js';
-import { migrateWhenUp, withDatabase } from './prepare.js';
+import { migrateWhenUp, withDatabase } from './database.js';
 import { readSettings, type Settings } from './settings.js';
 
 /** The ids of all keys that stored values may be sealed with. */

@@ -26,8 +26,9 @@ import { DeltaClock } from '../worker/delta-clock.js';
 import { Worker } from '../worker/worker.js';
 import { openCapabilities } from './capabilities.js';
 import { DataFolder } from './data-folder.js';
+import { migrateWhenUp, startOwnDatabase } from './database.js';
 import { GATEWAYS } from './gateways.js';
-import { loadModels, migrateWhenUp, startOwnDatabase } from './prepare.js';
+import { loadModels } from './models.js';
 import { openSealer } from './secret-key.js';
 import type { Settings } from './settings.js';
 

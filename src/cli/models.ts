@@ -1,0 +1,24 @@
+import { existsSync } from 'node:fs';
+import { SetupError } from '../lib/errors.js';
+import { Catalog } from '../models/catalog.js';
+import { readModelsFile } from '../models/config.js';
+import { modelsFromEnv } from '../models/from-env.js';
+import type { DataFolder } from './data-folder.js';
+import type { Settings } from './settings.js';
+
+/** The operator's models: those of models.json, or else what the environment names. */
+export async function loadModels(
+  { REPRISE_MODELS, env }: Settings,
+  folder: DataFolder,
+  say: (message: string) => void,
+): Promise<Catalog> {
+  const file = REPRISE_MODELS ?? folder.path('models.json');
+  if (REPRISE_MODELS && !existsSync(file))
+    throw new SetupError(`REPRISE_MODELS: there is no file ${file}. Correct the path, or unset it.`);
+  const config = existsSync(file) ? readModelsFile(file, env) : await modelsFromEnv(env, say);
+  const catalog = new Catalog({ ...config, default_model: env.REPRISE_DEFAULT_MODEL ?? config.default_model });
+  if (catalog.find(catalog.defaultId)) return catalog;
+  throw new SetupError(
+    `REPRISE_DEFAULT_MODEL: there is no model "${catalog.defaultId}". Write it as provider/id, for a provider that is set up.`,
+  );
+}
