@@ -122,6 +122,7 @@ test('a worker drives no more sessions than REPRISE_CONCURRENCY', async () => {
   let [active, most] = [0, 0];
   w.model.script = async () => {
     most = Math.max(most, ++active);
+    await until(() => most >= 3, 'the slots to fill');
     await new Promise((done) => setTimeout(done, 100));
     active--;
     return { say: 'ok' };

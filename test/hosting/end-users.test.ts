@@ -75,14 +75,14 @@ test('send and approve each add only their part', async () => {
 
 test('a token ends with its time or its key, and so does its open stream', async () => {
   const session = await w.api.session();
-  const [brief, lasting] = [await browser(session, { ttl_s: 1 }), await browser(session)];
+  const lasting = await browser(session);
   const forged = new Client(
     w.api.url,
     lasting.api.key.replace(/.(.{9})$/, (_, rest) => `${_.startsWith('A') ? 'B' : 'A'}${rest}`),
   );
   expect(await forged.error('GET', `${session.path}/runs`)).toMatchObject({ status: 401 });
-  const seen = collect(brief.follow());
-  await sleep(2100);
+  const seen = collect((await browser(session, { ttl_s: 3 })).follow());
+  await sleep(3100);
   await session.run('too late');
   expect((await seen).map(({ type }) => type)).toEqual(['session_created']);
   for (const { id } of await w.admin.all(`/v1/admin/tenants/${w.api.tenant}/keys`))

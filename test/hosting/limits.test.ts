@@ -38,6 +38,7 @@ test('concurrent runs hold across workers, for the tenant and for each user', as
     active.push(input);
     most.all = Math.max(most.all, active.length);
     most.ada = Math.max(most.ada, active.filter((user) => user === 'ada').length);
+    await until(() => most.all >= 3, 'the places to fill');
     await sleep(150);
     active.splice(active.indexOf(input), 1);
     return { say: 'ok' };
