@@ -19,11 +19,18 @@ export async function startRig(url: string, { workers = 0, env = {} }: { workers
   };
   const server = await launch(shared, workers > 0 ? 'api' : 'all');
   const processes: Process[] = [server];
-  while (processes.length <= workers) processes.push(await launch(shared, 'worker'));
+  async function addWorker() {
+    const worker = await launch(shared, 'worker');
+    processes.push(worker);
+    return worker;
+  }
+  while (processes.length <= workers) await addWorker();
   const api = await Client.newTenant(server.url, { limits: { queued_runs: 1_000_000 } });
   return {
     model,
     api,
+    processes,
+    addWorker,
     pid: server.pid ?? 0,
     sql: (text: string, ...values: unknown[]) => query(url, text, values),
     /** Node's own client, since fetch would cost the benchmark more than it costs the server. */
