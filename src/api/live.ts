@@ -3,8 +3,8 @@ import type { ServerResponse } from 'node:http';
 import type { FastifyReply } from 'fastify';
 import { within } from '../lib/time.js';
 import type { Caller } from '../platform/caller.js';
-import type { Screen } from '../platform/screen.js';
 import type { EventStream } from '../platform/streams.js';
+import type { TokenView } from '../platform/token-view.js';
 import { ApiError } from '../protocol/errors.js';
 import { isOutage } from '../store/database.js';
 import { jsonOf } from '../store/stored-event.js';
@@ -13,6 +13,8 @@ import { placeOf } from './errors.js';
 const DEFAULT_OPEN_STREAMS = 20_000;
 /** A stream sends nothing more this long after its key has gone from the cache. */
 const RECHECK_MS = 2000;
+/** And one that has nothing to send gives up its place within this time. */
+const IDLE_RECHECK_MS = 15_000;
 
 /** Requests that stay open: streams and waits. They end when their client leaves or the server closes. */
 export class LiveRequests {
@@ -59,11 +61,11 @@ export class LiveRequests {
   }
 
   /** Sends events as SSE. Without a stream, because its run has ended, the answer is 204, at which an EventSource stops. */
-  async send(reply: FastifyReply, stream: EventStream | undefined, screen?: Screen): Promise<void> {
+  async send(reply: FastifyReply, stream: EventStream | undefined, view?: TokenView): Promise<void> {
     if (!stream) return void (await reply.code(204).send());
     await this.write(reply, async function* (signal) {
       for await (const batch of stream(signal)) {
-        const events = screen?.stored(batch) ?? batch;
+        const events = view?.stored(batch) ?? batch;
         yield events.map((event) => `id: ${event.seq}\nevent: ${event.type}\ndata: ${jsonOf(event)}\n\n`).join('');
       }
     });
@@ -77,6 +79,8 @@ export class LiveRequests {
     reply.header('cache-control', 'no-cache, no-transform').hijack();
     sse.sendHeaders(200);
     gather(raw).flushHeaders();
+    const endUnlessAllowed = (isAllowed: boolean): unknown => isAllowed || raw.destroy();
+    const watch = setInterval(() => request.isStillAllowed().then(endUnlessAllowed, () => {}), IDLE_RECHECK_MS);
     try {
       for await (const text of frames(signal)) {
         if (Date.now() - checkedAt > RECHECK_MS) {
@@ -87,6 +91,8 @@ export class LiveRequests {
       }
     } catch (error) {
       if (!isOutage(error)) reply.log.error({ err: error, ...placeOf(request) }, 'a stream failed');
+    } finally {
+      clearInterval(watch);
     }
   }
 

@@ -2,6 +2,7 @@ import { finishRun } from '../core/ending.js';
 import { fold } from '../core/fold.js';
 import type { Batch } from '../core/workspace/inputs.js';
 import { newId } from '../lib/ids.js';
+import type { SessionAgent } from '../protocol/agents.js';
 import { notFound } from '../protocol/errors.js';
 import { draft, type Event, type SessionFields } from '../protocol/events.js';
 import type { ForkSession, Session } from '../protocol/sessions.js';
@@ -24,6 +25,11 @@ export interface Origin {
   copy(tx: Tables, session: string): Promise<void>;
 }
 
+/** A fork is the user's whose the session is now, whoever's it was at that event. */
+export function changesOfFork(user: string | null, agent?: SessionAgent): Origin['changes'] {
+  return (fields) => ({ ...(agent && { agent }), ...(user !== fields.user && { user }) });
+}
+
 /** Going back in time: in a new session, or in the same one. */
 export class Forks {
   constructor(
@@ -36,8 +42,7 @@ export class Forks {
     const { user, last_seq } = await this.sessions.get(tenant, from);
     const at = notPast(last_seq, request.at ?? last_seq, 'at');
     const agent = request.agent === undefined ? undefined : await this.agents.choose(tenant, request.agent);
-    const changes: Origin['changes'] = (fields) => ({ ...(agent && { agent }), ...(user !== fields.user && { user }) });
-    return this.branch(tenant, await this.originIn(tenant, from, at, changes), once);
+    return this.branch(tenant, await this.originIn(tenant, from, at, changesOfFork(user, agent)), once);
   }
 
   async originIn(tenant: string, from: string, at: number, changes: Origin['changes']): Promise<Origin> {

@@ -69,7 +69,7 @@ export function createPlatform(parts: PlatformParts): Platform {
     keys,
     quotas,
     webhooks: new Webhooks(parts),
-    schedules: new Schedules(parts, sessions, runs, quotas),
+    schedules: new Schedules(parts, runs),
     reports: {
       usage: (tenant, query) => store.ledger.totals(tenant, query),
       audit: (tenant, query) => store.audit.list(tenant, query),

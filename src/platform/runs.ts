@@ -4,6 +4,7 @@ import { NO_USAGE, type Page, type PageQuery } from '../protocol/common.js';
 import { ApiError, notFound } from '../protocol/errors.js';
 import { type DataOf, type Draft, draft } from '../protocol/events.js';
 import type { CreateRun, Run } from '../protocol/runs.js';
+import type { CreateSession } from '../protocol/sessions.js';
 import type { RunPlace } from '../store/runs.js';
 import type { Tables } from '../store/store.js';
 import type { StoredEvent } from '../store/stored-event.js';
@@ -13,7 +14,7 @@ import { createOnce, type Idempotency } from './idempotency.js';
 import { storeInput } from './input.js';
 import type { PlatformParts } from './parts.js';
 import type { Quotas } from './quotas.js';
-import { lock, type Sessions } from './sessions.js';
+import { insertSession, lock, type Sessions } from './sessions.js';
 
 export interface Started {
   run: Run;
@@ -66,6 +67,35 @@ export class Runs {
     if (data.when_busy === 'interrupt') await this.endCancelled(tenant, session);
     wake(session);
     return { run: await this.get(tenant, session, id) };
+  }
+
+  /** A session and its first run in one commit, so that a refusal or a crash leaves no empty session. */
+  async startInNewSession(
+    caller: Caller,
+    { agent, user = null, metadata = {} }: Pick<CreateSession, 'agent' | 'user' | 'metadata'>,
+    input: CreateRun['input'],
+    once?: Idempotency,
+  ): Promise<Run> {
+    const { store, wake } = this.parts;
+    const { tenant, traceparent } = caller;
+    const fields = { agent: await this.agents.choose(tenant, agent), title: null, user, metadata };
+    const refusal = await this.quotas.refusalOfRun(caller, undefined, user);
+    const content = await storeInput(store.blobs.of(tenant), input);
+    const ids = await createOnce(store, tenant, once, async (tx) => {
+      if (refusal) throw refusal;
+      const [{ id: session }, id] = [await insertSession(tx, tenant, fields), newId('run')];
+      const received = draft('input_received', id, {
+        input_id: newId('inp'),
+        content,
+        when_busy: 'queue',
+        traceparent,
+      });
+      await tx.append(tenant, { session, events: [received], wake: true });
+      return `${session} ${id}`;
+    });
+    const [session = '', id = ''] = ids.split(' ');
+    wake(session);
+    return this.get(tenant, session, id);
   }
 
   async get(tenant: string, session: string, id: string): Promise<Run> {

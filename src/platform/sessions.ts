@@ -1,8 +1,9 @@
 import { agentOf } from '../core/agent.js';
 import { fold } from '../core/fold.js';
+
 import type { SessionState } from '../core/state.js';
 import { viewOf } from '../core/view.js';
-import { TreeEditor } from '../core/workspace/editor.js';
+import { type Saved, TreeEditor } from '../core/workspace/editor.js';
 import { toBytes } from '../core/workspace/tree.js';
 import { newId } from '../lib/ids.js';
 import { mergePatch } from '../lib/json.js';
@@ -25,7 +26,7 @@ import type { Agents } from './agents.js';
 import type { Caller } from './caller.js';
 import { createOnce, type Idempotency } from './idempotency.js';
 import type { PlatformParts } from './parts.js';
-import { Screen } from './screen.js';
+import { TokenView } from './token-view.js';
 
 export class Sessions {
   constructor(
@@ -37,18 +38,13 @@ export class Sessions {
     const { store } = this.parts;
     const { title = null, user = null, metadata = {}, files } = request;
     const fields = { agent: await this.agents.choose(tenant, request.agent), title, user, metadata };
-    const { checkpoint, blobs } = files ? await this.storeFiles(tenant, files) : { checkpoint: null, blobs: [] };
+    const saved = files && (await this.storeFiles(tenant, files));
     let created: Session | undefined;
     const id = await createOnce(store, tenant, once, async (tx) => {
-      created = await tx.sessions.insert(tenant, { id: newId('ses'), fields });
-      await tx.append(tenant, {
-        session: created.id,
-        events: [draft('session_created', null, { ...fields, checkpoint })],
-        blobs,
-      });
+      created = await insertSession(tx, tenant, fields, saved);
       return created.id;
     });
-    return created ? { ...created, last_seq: 1 } : this.get(tenant, id);
+    return created ?? this.get(tenant, id);
   }
 
   async get(tenant: string, id: string): Promise<Session> {
@@ -99,21 +95,21 @@ export class Sessions {
   }
 
   /** The whole conversation: the fold of the log as if nothing had been compacted. */
-  async messages(tenant: string, id: string, query: PageQuery, screen?: Screen): Promise<Page<Message>> {
+  async messages(tenant: string, id: string, query: PageQuery, view?: TokenView): Promise<Page<Message>> {
     const log = await this.parts.store.events.toFold(tenant, id, 0, await this.seq(tenant, id));
     const whole = log.filter((event) => event.type !== 'context_compacted');
     // The fold needs the session's fields, and shows none of them.
-    const shown = screen
-      ? whole.flatMap((event) => (/^session_(created|updated)$/.test(event.type) ? event : (screen.event(event) ?? [])))
+    const shown = view
+      ? whole.flatMap((event) => (/^session_(created|updated)$/.test(event.type) ? event : (view.event(event) ?? [])))
       : whole;
     return pageAt(fold(shown).messages, query);
   }
 
   /** Undefined unless the caller has a session token. */
-  async screenFor({ tenant, grant }: Caller): Promise<Screen | undefined> {
-    if (!grant || grant.details) return grant && new Screen(true, []);
+  async tokenViewFor({ tenant, grant }: Caller): Promise<TokenView | undefined> {
+    if (!grant || grant.details) return grant && new TokenView(true, []);
     const state = await this.stateAt(tenant, grant.session, await this.seq(tenant, grant.session));
-    return new Screen(false, agentOf(state).client_tools?.map(({ name }) => name) ?? []);
+    return new TokenView(false, agentOf(state).client_tools?.map(({ name }) => name) ?? []);
   }
 
   async context(tenant: string, id: string, at?: number): Promise<Context> {
@@ -138,7 +134,7 @@ export class Sessions {
     return removed.length > 0;
   }
 
-  private async storeFiles(tenant: string, files: Record<string, string>): ReturnType<TreeEditor['save']> {
+  private async storeFiles(tenant: string, files: Record<string, string>): Promise<Saved> {
     const editor = await TreeEditor.open(this.parts.store.blobs.of(tenant), null);
     const pace = new Pace();
     for (const [path, text] of Object.entries(files)) {
@@ -147,6 +143,18 @@ export class Sessions {
     }
     return editor.save();
   }
+}
+
+export async function insertSession(
+  tx: Tables,
+  tenant: string,
+  fields: SessionFields,
+  { checkpoint, blobs }: Saved = { checkpoint: null, blobs: [] },
+): Promise<Session> {
+  const session = await tx.sessions.insert(tenant, { id: newId('ses'), fields });
+  const events = [draft('session_created', null, { ...fields, checkpoint })];
+  await tx.append(tenant, { session: session.id, events, blobs });
+  return { ...session, last_seq: 1 };
 }
 
 export function notPast(lastSeq: number, seq: number, param: string): number {

@@ -66,9 +66,15 @@ export class Streams {
   }
 
   /** The run once it has ended or is waiting, or as it stands when the signal aborts. */
-  async settled(tenant: string, started: Started, signal: AbortSignal): Promise<Run> {
+  async settled(
+    tenant: string,
+    started: Started,
+    signal: AbortSignal,
+    onEvent?: (event: StoredEvent) => void,
+  ): Promise<Run> {
     const look = (): Promise<Run> => this.runs.get(tenant, started.run.session_id, started.run.id);
     for await (const events of (await this.openStarted(tenant, started))?.(signal) ?? []) {
+      if (onEvent) events.forEach(onEvent);
       const run = events.some((event) => event.type === 'action_required') ? await look() : undefined;
       if (run?.status === 'waiting') return run;
     }

@@ -113,6 +113,17 @@ test('an idle stream gets a comment every 15 s', async () => {
   await reader?.cancel();
 });
 
+test('an idle stream ends once its key has been revoked', async () => {
+  const { path } = await w.api.session();
+  vi.useFakeTimers({ toFake: ['setInterval'] });
+  const response = await w.api.ok('GET', `${path}/events?stream=true&after=1`);
+  for (const { id } of await w.admin.all(`/v1/admin/tenants/${w.api.tenant}/keys`))
+    await w.admin.ok('DELETE', `/v1/admin/keys/${id}`);
+  vi.advanceTimersByTime(15_000);
+  vi.useRealTimers();
+  await expect(response.text()).rejects.toThrow('terminated');
+});
+
 test('a reader that stalls is not buffered for, and is dropped', async () => {
   const session = await w.api.session();
   const events = Array.from(

@@ -320,6 +320,7 @@ describe('the gateway', () => {
       const refusal = await rpc({ method, params: SendMessageRequest.toJSON(says('go')) }, {}, poor);
       expect(refusal).toMatchObject({ status: 429, id: 7, data: [{ reason: 'QUOTA_EXCEEDED' }] });
     }
+    expect(await poor.all('/v1/sessions')).toHaveLength(1);
 
     w.model.script = () => ({ say: [never] });
     const client = await helper({}, await w.stranger({ open_streams: 1 }));

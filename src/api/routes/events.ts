@@ -30,17 +30,17 @@ export const eventRoutes: Routes = (app, { streams, sessions }, live) => {
     app.get(url, { sse: 'manual', config: FOR_TOKENS, schema }, async ({ caller, params, query, headers }, reply) => {
       const run = 'run' in params ? String(params.run) : undefined;
       const reading = { after: query.cursor ?? query.after ?? 0, deltas: query.deltas ?? true, run };
-      const screen = await sessions.screenFor(caller);
+      const view = await sessions.tokenViewFor(caller);
       if (query.stream ?? String(headers.accept).includes('text/event-stream')) {
         const after = headers['last-event-id'];
         const resumed = after === undefined ? reading : { ...reading, after, param: 'Last-Event-ID' };
         const stream = await streams.open(caller.tenant, params.id, resumed);
         live.admit(caller);
-        return live.send(reply, stream, screen);
+        return live.send(reply, stream, view);
       }
       // The stored text goes out as it is, so the list is exactly what the stream sent.
       const { events, more } = await streams.page(caller.tenant, params.id, reading, query.limit);
-      const page = `{"data":[${(screen?.stored(events) ?? events).map(jsonOf)}],"next_cursor":${more ? `"${events.at(-1)?.seq}"` : null}}`;
+      const page = `{"data":[${(view?.stored(events) ?? events).map(jsonOf)}],"next_cursor":${more ? `"${events.at(-1)?.seq}"` : null}}`;
       return reply.type('application/json').send(page as never);
     });
   }

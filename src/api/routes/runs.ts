@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import type { Caller } from '../../platform/caller.js';
-import { Screen } from '../../platform/screen.js';
+import { TokenView } from '../../platform/token-view.js';
 import { listOf, PageQuery } from '../../protocol/common.js';
 import { namesOf } from '../../protocol/files.js';
 import { CreateRun, Run } from '../../protocol/runs.js';
@@ -21,7 +21,7 @@ const tags = ['runs'];
 
 export const runRoutes: Routes = (app, { runs, streams, sessions }, live) => {
   const shown = (caller: Caller, run: Run): Run =>
-    caller.grant ? new Screen(caller.grant.details ?? false, []).run(run) : run;
+    caller.grant ? new TokenView(caller.grant.details ?? false, []).run(run) : run;
 
   app.post(
     '/sessions/:id/runs',
@@ -54,10 +54,10 @@ export const runRoutes: Routes = (app, { runs, streams, sessions }, live) => {
         'input.path': typeof asked.input === 'string' ? undefined : asked.input.find(isInstruction),
       });
       if (stream || wait) live.admit(caller);
-      const screen = stream ? await sessions.screenFor(caller) : undefined;
+      const view = stream ? await sessions.tokenViewFor(caller) : undefined;
       const started = await runs.start(caller, params.id, asked, idempotencyOf(request, asked));
       if (stream)
-        return live.send(reply, await streams.openStarted(caller.tenant, started, headers['last-event-id']), screen);
+        return live.send(reply, await streams.openStarted(caller.tenant, started, headers['last-event-id']), view);
       const run = wait ? await streams.settled(caller.tenant, started, live.signalFor(reply)) : started.run;
       return reply
         .code(wait && run.status !== 'queued' && run.status !== 'running' ? 200 : 202)

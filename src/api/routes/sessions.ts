@@ -80,7 +80,7 @@ export const sessionRoutes: Routes = (app, { sessions, forks }) => {
       },
     },
     async ({ caller, params, query }) =>
-      sessions.messages(caller.tenant, params.id, query, await sessions.screenFor(caller)),
+      sessions.messages(caller.tenant, params.id, query, await sessions.tokenViewFor(caller)),
   );
 
   app.get(

@@ -57,14 +57,14 @@ async function start(call: Call, message: Message): Promise<Run> {
   const input = inputOf(message.parts);
   const hops = hopsIn(message.metadata);
   const fields = { agent: agent.id, metadata: hops > 0 ? { [HOPS]: hops } : {} };
-  const session = message.contextId
-    ? await findSession(call, message.contextId)
-    : await platform.sessions.create(caller.tenant, fields, onceFor(call, 'context', message));
+  const once = onceFor(call, 'task', message);
+  if (!message.contextId) return platform.runs.startInNewSession(caller, fields, input, once);
+  const session = await findSession(call, message.contextId);
   if (!session)
     throw new RequestMalformedError('message.contextId: there is no such context. Leave it out to begin one.');
   // Behind a task that waits for this very sender, a new one would wait until that timed out.
   const when_busy = session.status === 'waiting' ? 'reject' : 'queue';
-  return (await platform.runs.start(caller, session.id, { input, when_busy }, onceFor(call, 'task', message))).run;
+  return (await platform.runs.start(caller, session.id, { input, when_busy }, once)).run;
 }
 
 async function answer(call: Call, message: Message): Promise<Run> {

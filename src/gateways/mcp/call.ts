@@ -3,7 +3,6 @@ import type { Platform } from '../../platform/platform.js';
 import type { Agent } from '../../protocol/agents.js';
 import { ApiError } from '../../protocol/errors.js';
 import type { Run } from '../../protocol/runs.js';
-import type { StoredEvent } from '../../store/stored-event.js';
 import type { Arguments } from './tool.js';
 
 export interface Begun {
@@ -16,8 +15,9 @@ export interface Begun {
 export async function begin(platform: Platform, caller: Caller, agent: Agent, given: Arguments): Promise<Begun> {
   const { sessions, runs, actions } = platform;
   const { tenant } = caller;
-  const { input, session_id, tool_results = [] } = given;
-  const session = await (session_id ? sessions.get(tenant, session_id) : sessions.create(tenant, { agent: agent.id }));
+  const { input = '', session_id, tool_results = [] } = given;
+  if (!session_id) return { run: await runs.startInNewSession(caller, { agent: agent.id }, input), after: 0 };
+  const session = await sessions.get(tenant, session_id);
   const after = session.last_seq;
   if (session.agent.id !== agent.id)
     throw new ApiError('invalid_request', `session_id: that session is not one of the agent "${agent.name}".`);
@@ -25,10 +25,9 @@ export async function begin(platform: Platform, caller: Caller, agent: Agent, gi
   if (input) {
     try {
       // In the queue of a run that waits for a person, the call would hang.
-      const { run } = await runs.start(caller, session.id, { input, when_busy: session_id ? 'reject' : 'queue' });
+      const { run } = await runs.start(caller, session.id, { input, when_busy: 'reject' });
       return { run, after };
     } catch (error) {
-      if (!session_id) await sessions.remove(tenant, session.id);
       if (!(error instanceof ApiError && error.param === 'when_busy')) throw error;
       throw new ApiError('conflict', "The session's run has not ended. Call with session_id alone to wait for it.");
     }
@@ -44,24 +43,4 @@ export async function begin(platform: Platform, caller: Caller, agent: Agent, gi
   }
   for (const { call_id, ...result } of tool_results) await actions.answer(caller, session.id, call_id, result);
   return { run, after };
-}
-
-/** The run once it has ended or needs an answer, or as it stands when the signal aborts. */
-export async function settle(
-  { runs, streams }: Platform,
-  { tenant }: Caller,
-  { run: { session_id, id }, after }: Begun,
-  signal: AbortSignal,
-  onEvent: (event: StoredEvent) => void,
-): Promise<Run> {
-  const look = (): Promise<Run> => runs.get(tenant, session_id, id);
-  const before = await look();
-  if (before.pending.length > 0) return before;
-  const stream = await streams.open(tenant, session_id, { after, run: id, deltas: false });
-  for await (const events of stream?.(signal) ?? []) {
-    events.forEach(onEvent);
-    const run = events.some(({ type }) => type === 'action_required') ? await look() : undefined;
-    if (run?.pending.length) return run;
-  }
-  return look();
 }

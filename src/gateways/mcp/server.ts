@@ -5,7 +5,7 @@ import { VERSION } from '../../lib/host.js';
 import type { Platform } from '../../platform/platform.js';
 import { Name, PageQuery } from '../../protocol/common.js';
 import { notFound, parseRequest } from '../../protocol/errors.js';
-import { begin, settle } from './call.js';
+import { begin } from './call.js';
 import { Progress } from './progress.js';
 import { resultOf } from './result.js';
 import { Arguments, toolOf } from './tool.js';
@@ -51,7 +51,9 @@ export function serverFor(platform: Platform, { request, signal, ticketOf, isCan
       const ticket = ticketOf(mcpReq.id);
       if (ticket) await platform.tickets.attach(caller, ticket, begun.run);
       progress.say(`Working in the session ${begun.run.session_id}`);
-      const run = await settle(platform, caller, begun, signal, (event) => progress.take(event));
+      const run = await platform.streams.settled(caller.tenant, begun, signal, (event) => {
+        if (event.seq > begun.after) progress.take(event);
+      });
       return resultOf(isCancelled() ? await platform.runs.cancel(caller, run.session_id, run.id) : run);
     } catch (thrown) {
       // As a result, which the calling model reads and can act on.

@@ -57,6 +57,10 @@ export const FunctionTool = z.object({
 });
 export type FunctionTool = z.infer<typeof FunctionTool>;
 
+/** The schema that a format without one stands for. */
+export const SCHEMA_OF_FORMAT = { text: undefined, json_object: { type: 'object' } } as const;
+export const PlainFormat = z.object({ type: z.enum(['text', 'json_object']) });
+
 const DATA_URL = /^data:[^,]*;base64,/i;
 
 export const Image = z.string().transform((url, context): Part => {

@@ -3,7 +3,7 @@ import { sessionAgentOf } from '../../core/ports/agents.js';
 import { newId } from '../../lib/ids.js';
 import type { JsonObject } from '../../lib/json.js';
 import { titleOf } from '../../lib/text.js';
-import type { Agent } from '../../protocol/agents.js';
+import type { Agent, SessionAgent } from '../../protocol/agents.js';
 import { textOf } from '../../protocol/content.js';
 import { ApiError } from '../../protocol/errors.js';
 import { draft } from '../../protocol/events.js';
@@ -13,11 +13,11 @@ import type { Tables } from '../../store/store.js';
 import { type Actions, resolutionOf, resolve } from '../actions.js';
 import type { Agents } from '../agents.js';
 import type { Caller } from '../caller.js';
-import type { Forks } from '../forks.js';
+import { changesOfFork, type Forks } from '../forks.js';
 import { createOnce, type Idempotency } from '../idempotency.js';
 import type { PlatformParts } from '../parts.js';
 import type { Quotas } from '../quotas.js';
-import { lock, type Sessions } from '../sessions.js';
+import { insertSession, lock, type Sessions } from '../sessions.js';
 import { type Said, storeHistory } from './history.js';
 
 /** An exchange that is over: its run ended at `end`, or came to wait for the results of `calls`. */
@@ -76,7 +76,9 @@ export class Exchanges {
     } catch (error) {
       if (!(error instanceof ApiError && error.code === 'conflict' && error.param === null)) throw error;
     }
-    return commit(await this.inFork(caller, previous, messages, isSameAgent ? undefined : agent));
+    return commit(
+      await this.inFork(caller, previous, messages, isSameAgent ? undefined : sessionAgentOf(agent), session.user),
+    );
   }
 
   private async commit(caller: Caller, opening: Opening, placing: Placing, once?: Idempotency): Promise<ExchangePlace> {
@@ -110,9 +112,7 @@ export class Exchanges {
     const messages: PastMessage[] = said[0]?.role === 'user' ? said : [{ role: 'user', content: [] }, ...said];
     return async (tx) => {
       if (refusal) throw refusal;
-      const { id: session } = await tx.sessions.insert(caller.tenant, { id: newId('ses'), fields });
-      const events = [draft('session_created', null, { ...fields, checkpoint: null })];
-      await tx.append(caller.tenant, { session, events });
+      const { id: session } = await insertSession(tx, caller.tenant, fields);
       return { session, run: newId('run'), messages };
     };
   }
@@ -136,15 +136,17 @@ export class Exchanges {
     };
   }
 
-  private async inFork(caller: Caller, previous: Previous, messages: PastMessage[], agent?: Agent): Promise<Placing> {
-    const { forks, quotas, sessions } = this.peers;
+  private async inFork(
+    caller: Caller,
+    previous: Previous,
+    messages: PastMessage[],
+    agent: SessionAgent | undefined,
+    user: string | null,
+  ): Promise<Placing> {
+    const { forks, quotas } = this.peers;
     const { tenant } = caller;
     const refusal = await quotas.refusalOfRun(caller, previous.session);
-    const { user } = await sessions.get(tenant, previous.session);
-    const origin = await forks.originIn(tenant, previous.session, previous.end, (fields) => ({
-      ...(agent && { agent: sessionAgentOf(agent) }),
-      ...(user !== fields.user && { user }),
-    }));
+    const origin = await forks.originIn(tenant, previous.session, previous.end, changesOfFork(user, agent));
     const isRelayed = origin.log.some(
       ({ type, data }) => type === 'action_required' && data.subagent && previous.calls.includes(data.call_id),
     );

@@ -7,9 +7,7 @@ import type { ScheduleColumns, ScheduleRow } from '../../store/schedules.js';
 import type { Tables } from '../../store/store.js';
 import { createOnce, type Idempotency } from '../idempotency.js';
 import type { PlatformParts } from '../parts.js';
-import type { Quotas } from '../quotas.js';
 import type { Runs } from '../runs.js';
-import type { Sessions } from '../sessions.js';
 import { nextTime } from './cron.js';
 
 const MAX_SCHEDULES = 10_000;
@@ -18,9 +16,7 @@ const CLAIM_MS = 30_000;
 export class Schedules {
   constructor(
     private readonly parts: PlatformParts,
-    private readonly sessions: Sessions,
     private readonly runs: Runs,
-    private readonly quotas: Quotas,
   ) {}
 
   async create(tenant: string, fields: ScheduleFields, once?: Idempotency): Promise<Schedule> {
@@ -77,10 +73,10 @@ export class Schedules {
     return due.length;
   }
 
-  /** Each step has an idempotency key of the time that it is for, so firing again after a crash makes nothing twice. */
+  /** Its idempotency key is the time that it is for, so firing again after a crash makes nothing twice. */
   private async fire({ id, tenant_id: tenant, fields, next_at, last }: ScheduleRow): Promise<Firing> {
     const { store } = this.parts;
-    const { input, agent, user } = fields;
+    const { input, agent, user, session } = fields;
     const before = {
       at: new Date().toISOString(),
       session_id: last?.session_id ?? null,
@@ -89,21 +85,13 @@ export class Schedules {
     };
     const previous = before.run_id ? await store.runs.place(tenant, before.session_id ?? '', before.run_id) : undefined;
     if (previous?.end_seq === null) return { ...before, outcome: 'skipped' };
-    const once = (step: string): Idempotency => ({ key: `\n${id} ${next_at?.toISOString()} ${step}`, fingerprint: '' });
+    const once: Idempotency = { key: `\n${id} ${next_at?.toISOString()}`, fingerprint: '' };
     try {
-      const { limits } = await store.tenants.profile(tenant);
-      const spent = await this.quotas.spentLimit(tenant, user, limits);
-      if (spent) throw new ApiError('quota_exceeded', spent);
-      const session_id =
-        fields.session ??
-        (await this.sessions.create(tenant, { agent, user, metadata: { schedule_id: id } }, once('session'))).id;
-      const { run } = await this.runs.start(
-        { tenant, actor: id, limits },
-        session_id,
-        { input, when_busy: 'queue' },
-        once('run'),
-      );
-      return { ...before, outcome: 'started', session_id, run_id: run.id };
+      const caller = { tenant, actor: id, limits: (await store.tenants.profile(tenant)).limits };
+      const run = session
+        ? (await this.runs.start(caller, session, { input, when_busy: 'queue' }, once)).run
+        : await this.runs.startInNewSession(caller, { agent, user, metadata: { schedule_id: id } }, input, once);
+      return { ...before, outcome: 'started', session_id: run.session_id, run_id: run.id };
     } catch (error) {
       if (error instanceof ApiError) return { ...before, outcome: 'failed', error: error.message };
       throw error;

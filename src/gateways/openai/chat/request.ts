@@ -15,6 +15,8 @@ import {
   IsFunction,
   MAX_MESSAGES,
   only,
+  PlainFormat,
+  SCHEMA_OF_FORMAT,
   textIn,
   Unsupported,
 } from '../fields.js';
@@ -61,7 +63,7 @@ const Message = z
   });
 
 const Format = z.discriminatedUnion('type', [
-  z.object({ type: z.enum(['text', 'json_object']) }),
+  PlainFormat,
   z.object({ type: z.literal('json_schema'), json_schema: z.object({ schema: JsonObject }) }),
 ]);
 
@@ -100,12 +102,7 @@ export function askOf(body: CreateCompletion): Ask {
     ...{ model, messages, metadata },
     user: body.safety_identifier ?? body.user,
     tools: body.tool_choice === 'none' ? [] : body.tools?.map((tool) => tool.function),
-    schema:
-      format?.type === 'json_schema'
-        ? format.json_schema.schema
-        : format?.type === 'json_object'
-          ? { type: 'object' }
-          : undefined,
+    schema: format?.type === 'json_schema' ? format.json_schema.schema : SCHEMA_OF_FORMAT[format?.type ?? 'text'],
     settings: {
       temperature,
       max_output_tokens: body.max_completion_tokens ?? body.max_tokens,

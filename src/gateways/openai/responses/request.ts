@@ -15,6 +15,8 @@ import {
   IsFunction,
   MAX_MESSAGES,
   only,
+  PlainFormat,
+  SCHEMA_OF_FORMAT,
   textIn,
   Unsupported,
 } from '../fields.js';
@@ -86,7 +88,7 @@ const InputItem = z
   });
 
 const Format = z.discriminatedUnion('type', [
-  z.object({ type: z.enum(['text', 'json_object']) }),
+  PlainFormat,
   z.looseObject({ type: z.literal('json_schema'), schema: JsonObject }),
 ]);
 
@@ -133,8 +135,7 @@ export function askOf(body: CreateResponse, messages: Ask['messages']): Ask {
     ...{ model, user, metadata },
     messages: instructions ? [{ role: 'system', text: instructions }, ...messages] : messages,
     tools: tool_choice === 'none' ? [] : tools,
-    schema:
-      format?.type === 'json_schema' ? format.schema : format?.type === 'json_object' ? { type: 'object' } : undefined,
+    schema: format?.type === 'json_schema' ? format.schema : SCHEMA_OF_FORMAT[format?.type ?? 'text'],
     settings: { temperature, max_output_tokens, reasoning: body.reasoning?.effort },
     echo: {
       previous_response_id,

@@ -46,7 +46,7 @@ const BLANKS: Record<string, unknown> = { arguments: {}, content: [] };
 const HIDDEN_ERROR = 'Its details are not shown to this token.';
 
 /** What a session token sees. It lists what is shown, so whatever is added to the log later is hidden until it is named here. */
-export class Screen {
+export class TokenView {
   constructor(
     private readonly details: boolean,
     private readonly clientTools: string[],
