@@ -6,6 +6,7 @@ import type { Caller } from '../platform/caller.js';
 import type { EventStream } from '../platform/streams.js';
 import type { TokenView } from '../platform/token-view.js';
 import { ApiError } from '../protocol/errors.js';
+import { isDelta } from '../protocol/events.js';
 import { isOutage } from '../store/database.js';
 import { jsonOf } from '../store/stored-event.js';
 import { placeOf } from './errors.js';
@@ -67,6 +68,8 @@ export class LiveRequests {
       for await (const batch of stream(signal)) {
         const events = view?.stored(batch) ?? batch;
         yield events.map((event) => `id: ${event.seq}\nevent: ${event.type}\ndata: ${jsonOf(event)}\n\n`).join('');
+        // Someone is watching text arrive, so it is not gathered with what may follow.
+        if (events.some((event) => isDelta(event.type))) reply.raw.socket?.uncork();
       }
     });
   }

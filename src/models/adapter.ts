@@ -21,10 +21,21 @@ export interface Prompt {
   image(block: ImageBlock): { base64: string } | { note: string };
 }
 
+/** The SDKs' options for one request. They hand `fetchOptions`, which is a `Gate`, on to our `fetch`. */
+export interface Sending {
+  signal: AbortSignal;
+  fetchOptions: object;
+}
+
+export interface Gate {
+  /** Awaited once the request is put together, and before any of it is sent. */
+  beforeSend?(): Promise<void>;
+}
+
 /** One wire format. */
 export interface Adapter {
   /** Sends the request through the vendor's SDK. An HTTP error is the SDK's exception. */
-  send(target: Target, prompt: Prompt, signal: AbortSignal): Promise<Response>;
+  send(target: Target, prompt: Prompt, sending: Sending): Promise<Response>;
   /** Takes the events of one stream, and answers true after the last. Throws a ProviderError for an error among them. */
   reader(reply: ReplyBuilder): (event: JsonObject) => boolean;
 }
@@ -54,7 +65,10 @@ export function sdkOptions(provider: Endpoint): {
     logLevel: 'off',
     apiKey,
     defaultHeaders: provider.headers,
-    fetch: provider.fetch ?? postStreaming,
+    async fetch(url, { beforeSend, ...init }: RequestInit & Gate = {}) {
+      await beforeSend?.();
+      return (provider.fetch ?? postStreaming)(url, init);
+    },
   };
 }
 

@@ -8,7 +8,7 @@ import { roundCost, type Usage } from '../protocol/common.js';
 import type { ModelFailure } from '../protocol/events.js';
 import { MIB } from '../protocol/limits.js';
 import type { Cost, Model } from '../protocol/models.js';
-import type { Adapter, Target } from './adapter.js';
+import type { Adapter, Gate, Target } from './adapter.js';
 import { classify, ProviderError } from './failure.js';
 import { loadImages } from './images.js';
 import { ReplyBuilder, type Tokens } from './reply.js';
@@ -42,11 +42,16 @@ export class HttpModel implements ModelClient {
         : undefined;
 
     const reply = new ReplyBuilder(request.onDelta);
-    const watch = new Watchdog(request.signal, target.compat.first_byte_timeout_s ?? FIRST_BYTE_S);
+    const watch = new Watchdog(request.signal);
+    const beforeSend = async (): Promise<void> => {
+      if ((await request.cleared) === false) throw new Error('the request was withdrawn');
+      watch.feed(target.compat.first_byte_timeout_s ?? FIRST_BYTE_S);
+    };
+    const sending = { signal: watch.signal, fetchOptions: { beforeSend } satisfies Gate };
     let failure: ModelFailure | undefined;
     try {
       await this.read(
-        await this.adapter.send(target, { view: request.view, settings, image, outputSchema }, watch.signal),
+        await this.adapter.send(target, { view: request.view, settings, image, outputSchema }, sending),
         reply,
         watch,
         request.pace,
@@ -136,12 +141,8 @@ class Watchdog {
   private seconds = 0;
   readonly signal: AbortSignal = this.controller.signal;
 
-  constructor(
-    private readonly outer: AbortSignal,
-    seconds: number,
-  ) {
+  constructor(private readonly outer: AbortSignal) {
     outer.addEventListener('abort', this.abort);
-    this.feed(seconds);
     if (outer.aborted) this.abort();
   }
 

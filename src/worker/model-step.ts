@@ -1,3 +1,4 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { type ModelReply, type RawBlock, unknownModel } from '../core/ports/model.js';
 import { planFallback } from '../core/retry.js';
 import type { RunState } from '../core/state.js';
@@ -33,26 +34,30 @@ export async function callModel(hold: Hold, run: RunState, signal: AbortSignal):
   const overflow = journal.state.active?.turn?.overflow;
   if (overflow) return giveUp(hold, run, overflow, signal);
 
-  const view = viewOf(journal.state, model);
+  const { state } = journal;
   if (!run.turn) {
-    const context = { tokens: tokensOf(journal.state), window: client?.info.context_window ?? 0 };
+    const context = { tokens: tokensOf(state), window: client?.info.context_window ?? 0 };
     journal.addDecisions([draft('turn_start', run.id, { turn: run.turns + 1, model, context })]);
   }
   const message = { message_id: newId('msg'), model };
   journal.addDecisions([draft('message_start', run.id, message)]);
-  if (!(await journal.commit())) return;
+  const cleared = journal.commit();
 
-  const reply = (await client?.complete({
-    view,
-    signal,
-    settings: scope.agent.settings ?? {},
-    outputSchema: scope.agent.output_schema ?? undefined,
-    readBlob: blobs.get,
-    pace: hold.clock.pace,
-    onDelta: ({ index, kind, delta }) =>
-      journal.addDelta(draft('message_update', run.id, { message_id: message.message_id, index, kind, delta })),
-  })) ?? { usage: NO_USAGE, failure: { code: 'model_not_found', message: unknownModel(models, model) } };
-  journal.addFacts([closingOf(run, message, reply, signal)]);
+  const ask = (): Promise<ModelReply> | ModelReply =>
+    client?.complete({
+      view: viewOf(state, model),
+      cleared,
+      signal,
+      settings: scope.agent.settings ?? {},
+      outputSchema: scope.agent.output_schema ?? undefined,
+      readBlob: blobs.get,
+      pace: hold.clock.pace,
+      onDelta: ({ index, kind, delta }) =>
+        journal.addDelta(draft('message_update', run.id, { message_id: message.message_id, index, kind, delta })),
+    }) ?? { usage: NO_USAGE, failure: { code: 'model_not_found', message: unknownModel(models, model) } };
+  // By the event loop's next turn the commit is on its way, and the request is built while the database works.
+  const [isCommitted, reply] = await Promise.all([cleared, nextTurn().then(ask)]);
+  if (isCommitted) journal.addFacts([closingOf(run, message, reply, signal)]);
 }
 
 /** The prompt's layers, the tools and what is recalled are logged when they change, so that any past view can be rebuilt. */

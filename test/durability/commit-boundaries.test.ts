@@ -1,4 +1,5 @@
 // A worker made of the real parts loses its database at each commit of one run in turn, before and after the commit.
+import { setTimeout as sleep } from 'node:timers/promises';
 import { afterAll, expect, test } from 'vitest';
 import { identity } from '../../src/capabilities/prompt/index.js';
 import { workspaceTools } from '../../src/capabilities/workspace/index.js';
@@ -123,4 +124,15 @@ test('when the answer to every commit is lost, nothing is appended or run twice'
     (await session.events('message_start')).length,
   ]).toEqual([4, 3]);
   await worker.stop();
+});
+
+test('a turn whose slow commit is overtaken by a cancel never reaches the provider', async () => {
+  const { session, run } = await begin();
+  const worker = startWorker(0, async (append, number) => {
+    if (number === 1) await session.cancel(run).then(() => sleep(300));
+    return append();
+  });
+  expect(await session.ended(run)).toMatchObject({ status: 'cancelled' });
+  await worker.stop();
+  expect([await session.events('message_start'), w.model.asked]).toEqual([[], []]);
 });

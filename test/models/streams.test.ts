@@ -1,4 +1,4 @@
-import { setImmediate as tick } from 'node:timers/promises';
+import { setTimeout as sleep, setImmediate as tick } from 'node:timers/promises';
 import { afterAll, describe, expect, test } from 'vitest';
 import type { ModelDelta } from '../../src/core/ports/model.js';
 import type { View } from '../../src/core/view.js';
@@ -16,7 +16,7 @@ const hello: View = { system: '', tools: [], messages: [{ role: 'user', content:
 async function ask(
   api: ProviderConfig['api'],
   answer: Answer | (object | string)[],
-  { compat = {}, settings = {}, id = 'm' } = {},
+  { compat = {}, settings = {}, id = 'm', cleared = Promise.resolve(true) } = {},
 ) {
   server.script = () => (Array.isArray(answer) ? { raw: (response) => response.end(frames(answer)) } : answer);
   const base_url = api === 'anthropic-messages' ? server.url : `${server.url}/v1`;
@@ -29,6 +29,7 @@ async function ask(
   const reply = await client?.complete({
     view: hello,
     settings,
+    cleared,
     signal,
     readBlob: () => never,
     onDelta: (delta) => deltas.push(delta),
@@ -41,6 +42,19 @@ const delta = (fields: object, finish_reason?: string) => ({ choices: [{ delta: 
 const piece = (index: number | undefined, id: string | null, name: string | null, json: string | null) =>
   delta({ tool_calls: [{ index, id, function: { name, arguments: json } }] });
 const call = (name: string, json: string | null) => ({ type: 'tool_call', name, json });
+
+describe.each(['openai-completions', 'openai-responses', 'anthropic-messages'] as const)('a request in %s', (api) => {
+  test('is not sent until it is cleared, and not at all if it is withdrawn', async () => {
+    server.asked = [];
+    expect(await ask(api, { say: 'no' }, { cleared: sleep(200, false) })).toMatchObject({ deltas: [] });
+    expect(server.asked).toEqual([]);
+  });
+
+  test('is not late for the time that it waited to be cleared', async () => {
+    const options = { cleared: sleep(2100, true), compat: { first_byte_timeout_s: 2 } };
+    expect(await ask(api, { say: 'yes' }, options)).toMatchObject({ stop: 'end_turn' });
+  });
+});
 
 describe('tool-call deltas', () => {
   test.each([

@@ -22,6 +22,8 @@ export interface ModelRequest {
   onDelta(delta: ModelDelta): void;
   /** Told of each read. Whoever pauses the stream must resume it. */
   pace?(tap: Tap): void;
+  /** The request is put together meanwhile, but sent only if this comes out true. Otherwise the reply means nothing. */
+  cleared?: Promise<boolean>;
   /** Aborting drops the request. The reply is then what was said so far, with the stop `cancelled`. */
   signal: AbortSignal;
 }

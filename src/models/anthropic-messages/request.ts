@@ -25,7 +25,7 @@ export const anthropicMessages: AdapterFactory = (provider) => {
   const baseURL = provider.base_url ?? 'https://api.anthropic.com';
   const client = new Anthropic({ ...sdkOptions(provider), baseURL, authToken: null });
   return {
-    send: (target, prompt, signal) => client.messages.create(bodyOf(target, prompt), { signal }).asResponse(),
+    send: (target, prompt, sending) => client.messages.create(bodyOf(target, prompt), sending).asResponse(),
     reader: messagesReader,
   };
 };

@@ -19,8 +19,8 @@ export const openAiCompletions: AdapterFactory = (provider) => {
   const client = new OpenAI(openAiOptions(provider));
   const isOpenAi = /\.openai\.(azure\.)?com$/.test(new URL(client.baseURL).hostname);
   return {
-    send: (target, prompt, signal) =>
-      client.chat.completions.create(bodyOf(target, prompt, isOpenAi), { signal }).asResponse(),
+    send: (target, prompt, sending) =>
+      client.chat.completions.create(bodyOf(target, prompt, isOpenAi), sending).asResponse(),
     reader: completionsReader,
   };
 };

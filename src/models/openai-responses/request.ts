@@ -17,7 +17,7 @@ type Part = OpenAI.Responses.ResponseInputText | OpenAI.Responses.ResponseInputI
 export const openAiResponses: AdapterFactory = (provider) => {
   const client = new OpenAI(openAiOptions(provider));
   return {
-    send: (target, prompt, signal) => client.responses.create(bodyOf(target, prompt), { signal }).asResponse(),
+    send: (target, prompt, sending) => client.responses.create(bodyOf(target, prompt), sending).asResponse(),
     reader: responsesReader,
   };
 };
