@@ -5,6 +5,9 @@ import { codeOf, messageOf } from '../lib/errors.js';
 
 export type Db = NodePgDatabase & { $client: pg.Pool | pg.PoolClient };
 
+/** Shorter than the silence after which a NAT or a load balancer forgets a connection without a word. */
+export const IDLE_CONNECTION_MS = 300_000;
+
 export interface PoolOptions {
   size: number;
   leaseMs: number;
@@ -17,7 +20,7 @@ export function openPool(url: string, { size, leaseMs }: PoolOptions): pg.Pool {
     application_name: 'reprise',
     keepAlive: true,
     connectionTimeoutMillis: 10_000,
-    idleTimeoutMillis: 300_000,
+    idleTimeoutMillis: IDLE_CONNECTION_MS,
     query_timeout: 120_000,
     // A frozen process must not hold a session's row for as long as a lease lasts. It is set after connecting,
     // because PgBouncer refuses it as a startup parameter.

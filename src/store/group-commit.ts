@@ -1,7 +1,7 @@
 import type pg from 'pg';
 import { MIB } from '../protocol/limits.js';
 import { type Appended, appendAll, type EncodedWrite } from './append.js';
-import { isOutage } from './database.js';
+import { IDLE_CONNECTION_MS, isOutage } from './database.js';
 
 const BATCH_WRITES = 1000;
 const BATCH_BYTES = 8 * MIB;
@@ -20,6 +20,10 @@ interface Waiting {
 export class GroupCommit {
   private waiting: Waiting[] = [];
   private flushing = false;
+  /** Kept between statements, since the pool hands a connection out only after all else that is due. */
+  private client?: pg.PoolClient;
+  private isClosed = false;
+  private readonly idle = setTimeout(() => this.flushing || this.disconnect(), IDLE_CONNECTION_MS).unref();
 
   constructor(private readonly pool: pg.Pool) {}
 
@@ -28,16 +32,36 @@ export class GroupCommit {
     return new Promise((resolve, reject) => this.enqueue({ write, since: Date.now(), resolve, reject }));
   }
 
+  /** Lets the pool end, once what is queued has been committed. */
+  close(): void {
+    this.isClosed = true;
+    clearTimeout(this.idle);
+    if (!this.flushing) this.disconnect();
+  }
+
+  private async connect(): Promise<pg.PoolClient> {
+    const client = await this.pool.connect();
+    this.client = client.once('error', () => this.client === client && this.disconnect());
+    return client;
+  }
+
+  private disconnect(): void {
+    this.client?.release(true);
+    this.client = undefined;
+  }
+
   private enqueue(item: Waiting): void {
     this.waiting.push(item);
     if (this.flushing) return;
     this.flushing = true;
-    process.nextTick(() => void this.drain());
+    queueMicrotask(() => void this.drain());
   }
 
   private async drain(): Promise<void> {
     while (this.waiting.length > 0) await this.flush(this.takeBatch());
     this.flushing = false;
+    if (this.isClosed) this.disconnect();
+    else this.idle.refresh();
   }
 
   private takeBatch(): Waiting[] {
@@ -52,11 +76,12 @@ export class GroupCommit {
   private async flush(batch: Waiting[]): Promise<void> {
     try {
       const results = await appendAll(
-        this.pool,
+        this.client ?? (await this.connect()),
         batch.map((item) => item.write),
       );
       for (const [i, item] of batch.entries()) this.settle(item, results[i] as Appended);
     } catch (error) {
+      this.disconnect();
       if (batch.length === 1 || isOutage(error)) {
         for (const item of batch) item.reject(error);
         return;

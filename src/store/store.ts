@@ -185,6 +185,7 @@ export class Store extends Tables {
   }
 
   async close(): Promise<void> {
+    this.log.close();
     await Promise.all(this.pools.map((pool) => pool.end()));
   }
 }

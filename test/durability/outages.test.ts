@@ -109,3 +109,15 @@ testWith('weed')(
   },
   120_000,
 );
+
+test('connections that the database ends while they are idle cost no request', async () => {
+  const session = await w.api.session();
+  await session.start('one');
+  const ended = await w.sql(
+    `select pg_terminate_backend(pid, 5000) from pg_stat_activity
+     where datname = current_database() and pid <> pg_backend_pid() and query like '%from append_events%'`,
+  );
+  expect(ended).toHaveLength(1);
+  await session.get();
+  expect(await session.start('two')).toMatchObject({ status: 'queued' });
+});
