@@ -83,6 +83,13 @@ test('on request it summarises; the log, /messages and a fork from before stay w
   expect(w.model.last.said).toHaveLength(9);
 });
 
+test('a request to compact a session that has never run changes nothing', async () => {
+  const session = await w.api.session();
+  await w.api.post(`${session.path}/compact`);
+  await session.sees('compaction_finished');
+  expect(await session.events('context_compacted')).toEqual([]);
+});
+
 test('before_compact can skip a manual compaction, and no other', async () => {
   w.model.script = summarising(() => ({ say: 'ok' }));
   const plugins = [{ name: 'p', source: 'export default { before_compact: () => ({ action: "block" }) }' }];

@@ -39,7 +39,7 @@ async function compact(scope: PlanScope, { model, reason }: Fit): Promise<Draft[
   const overflow = state.active?.turn?.overflow;
   const size = Math.max(tokensOf(state), overflow?.window ?? 0);
   const window = overflow ? Math.min(knownWindow(state, model), overflow.window ?? size) : knownWindow(state, model);
-  const scale = Math.min(Math.max(size / guessTokens(state), 1), 4);
+  const scale = Math.min(Math.max(size / (guessTokens(state) || 1), 1), 4);
   // A window that the provider did not name is only a guess, good for this one compaction.
   const plan = new Plan(state, scale, overflow?.window ? { model: model.info.id, tokens: window } : undefined);
   const [budget, limit] = [budgetOf(scope, model, window), limitOf(scope, model, window)];
