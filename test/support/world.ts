@@ -2,6 +2,7 @@ import { afterAll, afterEach, beforeAll, beforeEach, expect, inject, test } from
 import { type Role, readSettings } from '../../src/cli/settings.js';
 import { type Service, startService } from '../../src/cli/wire.js';
 import { findProgram } from '../../src/lib/host.js';
+import { Event } from '../../src/protocol/events.js';
 import { removeTree } from '../../src/sandbox/disk/home.js';
 import { Client, type Session } from './client.js';
 import { faultsOf } from './invariants.js';
@@ -59,6 +60,19 @@ export class World {
     return site;
   }
 
+  /** What the tenant's logs hold that a client, typed from the schema, could not read. */
+  async misshapenEvents() {
+    const rows = await this.sql(
+      `select seq, type, run_id, at, data from events
+       where session_id in (select id from sessions where tenant_id = $1) and not delta limit 5000`,
+      this.api.tenant,
+    );
+    return rows.flatMap((row) => {
+      const { error } = Event.safeParse({ ...row, at: row.at.toISOString(), data: JSON.parse(row.data) });
+      return error ? [`${row.type} is outside its schema: ${error.message}`] : [];
+    });
+  }
+
   sql = (text: string, ...values: unknown[]) => query(this.env.DATABASE_URL ?? '', text, values);
   stranger = (limits?: object) => Client.newTenant(this.service.url, { limits });
 
@@ -67,7 +81,10 @@ export class World {
   }
 }
 
-/** A database and a Reprise for the file, and a new tenant for each test. A request that the model refuses fails it. */
+/**
+ * A database and a Reprise for the file, and a new tenant for each test. A request that the model refuses fails the
+ * test, and so does an event outside its schema.
+ */
 export function useWorld({ role = 'all', env = {} }: { role?: Role; env?: Env } = {}) {
   const world = new World();
   beforeAll(async () => {
@@ -88,9 +105,10 @@ export function useWorld({ role = 'all', env = {} }: { role?: Role; env?: Env } 
     world.api = await world.stranger();
   });
   afterEach(async () => {
+    const misshapen = await world.misshapenEvents();
     await world.service.platform.sessions.removeAll(world.api.tenant, {});
     for (const cleanUp of world.cleanUps.splice(0).reverse()) await cleanUp();
-    expect(world.model.refused).toEqual([]);
+    expect([...world.model.refused, ...misshapen]).toEqual([]);
   });
   afterAll(async () => {
     world.model.close();
