@@ -1,6 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { collect, eventsIn } from '../support/client.js';
 import { bash, inOrder, latch, MODEL_IDS, never, refuse, turns } from '../support/model.js';
+import { AMPLE_S } from '../support/servers.js';
 import { expectSound, sandboxTest, useWorld } from '../support/world.js';
 
 const w = useWorld();
@@ -122,7 +123,7 @@ describe('a failing provider', () => {
   });
 
   test('that asks for a long wait holds no worker meanwhile', async () => {
-    w.model.script = inOrder(refuse(429, {}, { 'retry-after': '2' }));
+    w.model.script = inOrder(refuse(429, {}, { 'retry-after': `${AMPLE_S}` }));
     const session = await w.api.session();
     const run = await session.start('go');
     await session.sees('retry_scheduled');

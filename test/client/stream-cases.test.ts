@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, onTestFinished, test } from 'vitest';
 import { Reprise } from '../../src/client/index.js';
 import { never } from '../support/model.js';
-import { freePort, startSite } from '../support/servers.js';
+import { AMPLE_S, freePort, startSite } from '../support/servers.js';
 
 interface Case {
   name: string;
@@ -27,7 +27,7 @@ test.each(cases)('$name', async ({ connections, seqs, text, error }) => {
     response.end();
   });
   onTestFinished(site.close);
-  const run = new Reprise({ url: site.url, key: 'k', silenceMs: 1500 }).sessions.attach('s').attach('r');
+  const run = new Reprise({ url: site.url, key: 'k', silenceMs: AMPLE_S * 1000 }).sessions.attach('s').attach('r');
   const events = [];
   let thrown: string | undefined;
   try {

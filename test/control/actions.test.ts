@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
 import { bash, type Call, turns } from '../support/model.js';
+import { AMPLE_S } from '../support/servers.js';
 import { expectSound, useWorld } from '../support/world.js';
 
 const w = useWorld({ env: { REPRISE_CONCURRENCY: '1' } });
@@ -63,7 +64,10 @@ test('a remembered answer covers the same call in this session, and no other', a
 test('waiting holds no slot and no clock, and a timeout denies', async () => {
   w.model.script = turns(bash('touch x'));
   for (let i = 0; i < 3; i++) await (await w.api.session(ASK)).run('go');
-  const session = await w.api.session({ permissions: { mode: 'ask_all', timeout_s: 2.5 }, limits: { max_seconds: 2 } });
+  const session = await w.api.session({
+    permissions: { mode: 'ask_all', timeout_s: AMPLE_S + 0.5 },
+    limits: { max_seconds: AMPLE_S },
+  });
   const run = await session.run('go');
   expect(await session.ended(run)).toMatchObject({ status: 'completed' });
   expect((await session.events('action_resolved'))[0]?.data).toMatchObject({ decision: 'deny', actor: 'timeout' });

@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import { build } from 'esbuild';
 import { expect, test } from 'vitest';
 import { type Call, never, turns } from '../support/model.js';
-import { until } from '../support/servers.js';
+import { AMPLE_S, until } from '../support/servers.js';
 import { expectSound, LOOPBACK, testWith, useWorld } from '../support/world.js';
 
 const w = useWorld({ env: LOOPBACK });
@@ -91,7 +91,7 @@ test('an expired session is initialised again, once', async () => {
 test('a call that times out is not sent again, and a cancel is passed on', async () => {
   const { agent, count } = await server([tool('hang')]);
   w.model.script = turns(['s__hang', {}]);
-  await (await w.api.session(agent({ timeout_s: 0.3 }))).run('go');
+  await (await w.api.session(agent({ timeout_s: AMPLE_S }))).run('go');
   expect([w.model.last.results[0], count('tools/call')]).toMatchObject([expect.stringContaining('may or may not'), 1]);
   const session = await w.api.session(agent());
   const run = await session.start('go');
@@ -153,7 +153,13 @@ nodeTest(
     const write = (path: string): Call => ['fs__write_file', { path: `/workspace/${path}`, content: 'é' }];
     w.model.script = turns(
       write('a.txt'),
-      ['bash', { command: 'kill $(grep -la "fs.mj[s]" /proc/[0-9]*/cmdline | cut -d/ -f3); sleep 0.2' }],
+      [
+        'bash',
+        {
+          command:
+            'p=$(grep -la "fs.mj[s]" /proc/[0-9]*/cmdline | cut -d/ -f3); kill $p; while kill -0 $p; do sleep 0.01; done; sleep 0.2',
+        },
+      ],
       write('b.txt'),
       ['fs__read_text_file', { path: '/etc/passwd' }],
     );

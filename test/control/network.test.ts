@@ -8,7 +8,7 @@ import { Egress } from '../../src/egress/egress.js';
 import { addressFault, isListed, isPublic, urlFault } from '../../src/egress/rules.js';
 import { bash, type Call, latch, never, turns } from '../support/model.js';
 import { exec, LIMITS, openPool } from '../support/sandboxes.js';
-import { until } from '../support/servers.js';
+import { AMPLE_S, until } from '../support/servers.js';
 import { expectSound, LOOPBACK, sandboxTest, testWith, useWorld } from '../support/world.js';
 
 const w = useWorld({ env: LOOPBACK });
@@ -89,14 +89,19 @@ test('HTTP tools: a POST with its key, idempotent ones side by side, errors and 
     ['moved', {}],
   ]);
   const session = await w.api.session({
-    http_tools: [tool('look', { idempotent: true }), tool('broken'), tool('slow', { timeout_s: 0.2 }), tool('moved')],
+    http_tools: [
+      tool('look', { idempotent: true }),
+      tool('broken'),
+      tool('slow', { timeout_s: AMPLE_S }),
+      tool('moved'),
+    ],
   });
   await session.run('go');
   expect(w.model.last.results).toMatchObject([
     '{"n":1}',
     '{"n":2}',
     expect.stringContaining('HTTP 422\nno such order'),
-    expect.stringMatching(/no answer within 0.2 s.*may or may not/),
+    expect.stringMatching(/no answer within 8 s.*may or may not/),
     'ok',
   ]);
   expect(site.seen.map(({ headers }) => headers['idempotency-key']).sort()).toEqual(

@@ -6,7 +6,7 @@ import { inOrder, latch, never, refuse } from '../support/model.js';
 import { end, until } from '../support/servers.js';
 import { expectSound, useWorld } from '../support/world.js';
 
-const w = useWorld({ role: 'api', env: { REPRISE_LEASE_MS: '2000' } });
+const w = useWorld({ role: 'api' });
 const script = (body: string, more = {}) => ({
   type: 'script',
   source: `export default ({ input, nodes }) => ${body}`,
@@ -90,7 +90,7 @@ test('a failure names its node and stops the others; a cancel closes all; a mode
   w.model.script = () => ({ say: ['a', never] });
   const session = await flow({
     fan: script('0', { next: ['think', 'work'] }),
-    think: { type: 'llm', prompt: 'x' },
+    think: { type: 'llm', prompt: '{{input}}' },
     work: shell('sleep 0.3; test {{input}} != fail'),
   });
   expect((await session.run('fail')).error).toMatchObject({
@@ -98,7 +98,7 @@ test('a failure names its node and stops the others; a cancel closes all; a mode
     message: expect.stringMatching(/"work".*Exit code 1/),
   });
   const run = await session.start('hang');
-  await until(() => w.model.asked.length === 2, 'the model');
+  await until(() => w.model.asked.some(({ input }) => input === 'hang'), 'the model');
   await session.cancel(run);
   expect(await session.ended(run)).toMatchObject({ status: 'cancelled' });
   w.model.script = inOrder(refuse(503, { message: 'busy' }, { 'retry-after-ms': '1' }));
@@ -108,7 +108,7 @@ test('a failure names its node and stops the others; a cancel closes all; a mode
 
 test('a crash repeats the open node and no finished one', async () => {
   w.model.script = inOrder({ say: 'one' }, { say: ['half', never] }, { say: 'two' });
-  const worker = await w.process('worker');
+  const worker = await w.process('worker', { REPRISE_LEASE_MS: '2000' });
   const session = await w.api.session(
     flowOf({
       a: { type: 'llm', prompt: 'a', next: ['b'] },

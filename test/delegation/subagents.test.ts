@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { Session } from '../support/client.js';
 import { type Asked, bash, type Call, latch, never, type Script, turns } from '../support/model.js';
-import { until } from '../support/servers.js';
+import { AMPLE_S, until } from '../support/servers.js';
 import { expectSound, LOOPBACK, useWorld } from '../support/world.js';
 
 const w = useWorld({ env: { ...LOOPBACK, REPRISE_CONCURRENCY: '2' } });
@@ -105,7 +105,7 @@ test('a child’s actions show on its parent alone, and a timeout closes them th
     obedient,
     { permissions: { rules: [{ tool: 'bash', decision: 'ask' }] } },
     {},
-    { permissions: { timeout_s: 3 } },
+    { permissions: { timeout_s: AMPLE_S } },
   );
   const run = await session.run('go');
   const [child] = await childrenOf(session);
@@ -181,7 +181,7 @@ test.each(['cancel', 'interrupt', 'timeout'])('no child outlives its parent’s 
   const session = await family(
     ({ input }) => (input === 'go' ? { calls: [task('a')] } : { say: 'ok' }),
     () => ({ say: ['hm', never] }),
-    { limits: { max_seconds: how === 'timeout' ? 2 : null } },
+    { limits: { max_seconds: how === 'timeout' ? AMPLE_S : null } },
   );
   const run = await session.start('go');
   const child = new Session(w.api, (await session.sees('subagent_start')).data.session_id);

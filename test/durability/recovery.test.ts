@@ -1,10 +1,23 @@
 // Workers are real processes here, each with a disk of its own, and they really die.
+import { readdirSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
 import { expect, test } from 'vitest';
 import { bash, inOrder, latch, never, turns } from '../support/model.js';
 import { end, isRunning, until } from '../support/servers.js';
 import { expectSound, sandboxTest, useWorld } from '../support/world.js';
 
-const w = useWorld({ role: 'api', env: { REPRISE_LEASE_MS: '1000' } });
+const w = useWorld({ role: 'api' });
+/** Only a worker that is to die has a short lease: a stall that outlasts one would look like a crash of the others. */
+const mortal = () => w.process('worker', { REPRISE_LEASE_MS: '1000' });
+
+/** In a command, this waits until the test has called `letOn`. */
+const GATE = 'until [ -e gate ]; do sleep 0.01; done; rm gate';
+
+async function letOn(dataDir: string) {
+  const workspaces = join(dataDir, 'cache/workspaces');
+  const look = () => readdirSync(workspaces, { recursive: true }).find((path) => `${path}`.endsWith('/files/f'));
+  writeFileSync(join(workspaces, dirname(`${await until(look, 'the command')}`), 'gate'), '');
+}
 
 sandboxTest(
   'after kill -9 a half-streamed message is asked again, and a cut command leaves its writes once',
@@ -12,7 +25,7 @@ sandboxTest(
     const { opened, open } = latch();
     w.model.script = inOrder(
       { say: ['half', never] },
-      { say: [opened], calls: [bash('echo a >> f; echo midway; sleep 1; echo b >> f')] },
+      { say: [opened], calls: [bash(`echo a >> f; echo midway; ${GATE}; echo b >> f`)] },
     );
     const session = await w.api.session();
     const run = await session.start('go');
@@ -20,12 +33,14 @@ sandboxTest(
       ['half', 'message_update'],
       ['midway', 'tool_execution_update'],
     ] as const) {
-      const worker = await w.process('worker');
+      const worker = await mortal();
       expect(await session.sees(text)).toMatchObject({ type });
       await end(worker, 'SIGKILL');
       open();
     }
-    await w.process('worker');
+    const REPRISE_DATA_DIR = join(w.folder, 'survivor');
+    await w.process('worker', { REPRISE_DATA_DIR });
+    await letOn(REPRISE_DATA_DIR);
     expect(await session.ended(run)).toMatchObject({ status: 'completed' });
     expect(await session.file('f')).toBe('a\nb\n');
     expect((await session.events('run_recovered')).map(({ data }) => data.crashes)).toEqual([1, 1]);
@@ -38,7 +53,7 @@ sandboxTest(
 test('a frozen worker that wakes up changes nothing, and goes on to serve', async () => {
   const { opened, open } = latch();
   w.model.script = inOrder({ say: ['stale', opened], calls: [bash('touch stale')] });
-  const [session, sleeper] = [await w.api.session(), await w.process('worker')];
+  const [session, sleeper] = [await w.api.session(), await mortal()];
   const run = await session.start('go');
   await session.sees('stale');
   sleeper.kill('SIGSTOP');
@@ -53,11 +68,15 @@ test('a frozen worker that wakes up changes nothing, and goes on to serve', asyn
 });
 
 sandboxTest('SIGTERM lets the command finish and hands the session on, which is no crash', async () => {
-  w.model.script = turns(bash('echo began; sleep 0.5; echo a >> f'), bash('echo b >> f'));
-  const [session, worker] = [await w.api.session(), await w.process('worker')];
+  w.model.script = turns(bash(`touch f; echo began; ${GATE}; echo a >> f`), bash('echo b >> f'));
+  const REPRISE_DATA_DIR = join(w.folder, 'leaver');
+  const [session, worker] = [await w.api.session(), await w.process('worker', { REPRISE_DATA_DIR })];
   const run = await session.start('go');
   await session.sees('began\n');
-  await end(worker, 'SIGTERM');
+  const ended = end(worker, 'SIGTERM');
+  await until(() => worker.output.includes('Stopping'), 'the signal to be heard');
+  await letOn(REPRISE_DATA_DIR);
+  await ended;
   expect([worker.exitCode, await session.file('f'), w.model.asked.length]).toEqual([0, 'a\n', 1]);
   await w.node('worker');
   await session.ended(run);
@@ -78,7 +97,7 @@ test('a step that outlasts the patience of a stopping worker is taken up by the 
 
 test('cancel works with no worker alive, and keeps what was said', async () => {
   w.model.script = () => ({ say: ['so far', never] });
-  const [session, worker] = [await w.api.session(), await w.process('worker')];
+  const [session, worker] = [await w.api.session(), await mortal()];
   const [run, queued] = [await session.start('go'), await session.start('next')];
   await session.sees('so far');
   await end(worker, 'SIGKILL');
@@ -90,7 +109,7 @@ test('cancel works with no worker alive, and keeps what was said', async () => {
 
 test('a session that keeps killing its worker fails its run, and its neighbour does not', async () => {
   const { opened, open } = latch();
-  let worker = await w.process('worker');
+  let worker = await mortal();
   w.model.script = ({ input }) => {
     if (input === 'poison') worker.kill('SIGKILL');
     // The neighbour's step is long: it ends only when it has a worker to itself.
@@ -105,18 +124,18 @@ test('a session that keeps killing its worker fails its run, and its neighbour d
   const poisoned = await culprit.start('poison');
   await until(
     async () => {
-      if (!isRunning(worker)) worker = await w.process('worker');
+      if (!isRunning(worker)) worker = await mortal();
       return (await culprit.get()).status === 'idle';
     },
     'the run to be given up',
-    110_000,
+    230_000,
   );
   open();
   expect(await culprit.ended(poisoned)).toMatchObject({ status: 'failed', error: { code: 'worker_crashed' } });
   expect(await neighbour.ended(innocent)).toMatchObject({ status: 'completed' });
   expect(await culprit.run('recovered')).toMatchObject({ status: 'completed' });
   await expectSound(culprit);
-});
+}, 240_000);
 
 test('a worker drives no more sessions than REPRISE_CONCURRENCY', async () => {
   let [active, most] = [0, 0];

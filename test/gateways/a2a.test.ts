@@ -15,7 +15,7 @@ import { readSettings } from '../../src/cli/settings.js';
 import { type Service, startService } from '../../src/cli/wire.js';
 import { type Client, collect, Session } from '../support/client.js';
 import { type Call, inOrder, latch, never, refuse, turns } from '../support/model.js';
-import { end, until } from '../support/servers.js';
+import { AMPLE_S, end, until } from '../support/servers.js';
 import { expectSound, LOOPBACK, useWorld } from '../support/world.js';
 
 const w = useWorld({ role: 'api', env: LOOPBACK });
@@ -461,8 +461,8 @@ describe('a remote subagent', () => {
     await session.cancel(run);
     await session.ended(run);
     expect([far.cancelled.length, await session.outcomes()]).toEqual([1, ['cancelled']]);
-    await (await parentOf(far.url, { timeout_s: 1 })).run('go');
-    expect([far.cancelled.length, w.model.last.results]).toEqual([2, [expect.stringContaining('within 1 s')]]);
+    await (await parentOf(far.url, { timeout_s: AMPLE_S })).run('go');
+    expect([far.cancelled.length, w.model.last.results]).toEqual([2, [expect.stringContaining(`within ${AMPLE_S} s`)]]);
   });
 
   test('is not sent again after a crash', async () => {

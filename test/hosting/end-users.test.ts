@@ -3,6 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
 import { Client, collect, eventsIn, Session } from '../support/client.js';
 import { bash, inOrder, turns } from '../support/model.js';
+import { AMPLE_S } from '../support/servers.js';
 import { useWorld } from '../support/world.js';
 
 const w = useWorld();
@@ -81,8 +82,8 @@ test('a token ends with its time or its key, and so does its open stream', async
     lasting.api.key.replace(/.(.{9})$/, (_, rest) => `${_.startsWith('A') ? 'B' : 'A'}${rest}`),
   );
   expect(await forged.error('GET', `${session.path}/runs`)).toMatchObject({ status: 401 });
-  const seen = collect((await browser(session, { ttl_s: 3 })).follow());
-  await sleep(3100);
+  const seen = collect((await browser(session, { ttl_s: AMPLE_S })).follow());
+  await sleep(AMPLE_S * 1000 + 100);
   await session.run('too late');
   expect((await seen).map(({ type }) => type)).toEqual(['session_created']);
   for (const { id } of await w.admin.all(`/v1/admin/tenants/${w.api.tenant}/keys`))

@@ -85,10 +85,10 @@ test('a waiting run and a subagent take no place, and a raised limit lets the qu
 });
 
 test('requests are counted across nodes, and a user’s tokens apart', async () => {
-  const api = await tenant({ requests_per_minute: 10 });
+  const api = await tenant({ requests_per_minute: 3 });
   const nodes = [api, new Client((await w.node('api')).url, api.key)];
   const answers = await times(30, (i) => (nodes[i % 2] as Client).send('GET', '/v1/models'));
-  expect(answers.filter(({ ok }) => ok)).toHaveLength(10);
+  expect(answers.filter(({ ok }) => ok)).toHaveLength(3);
   expect(Number(answers.find(({ ok }) => !ok)?.headers.get('retry-after'))).toBeGreaterThan(0);
 
   const other = await tenant({ user_requests_per_minute: 2 });

@@ -1,22 +1,24 @@
 import { Webhook } from 'standardwebhooks';
 import { expect, inject, test } from 'vitest';
 import { Client } from '../support/client.js';
-import { never } from '../support/model.js';
+import { latch, never } from '../support/model.js';
 import { end, newDatabase, query, until } from '../support/servers.js';
 import { LOOPBACK, useWorld } from '../support/world.js';
 
 const w = useWorld({ env: LOOPBACK });
 
 test('each event is delivered signed, again after a failure, and listed', async () => {
+  const { opened, open } = latch();
   const site = await w.site((_, response) =>
-    response.writeHead(site.seen.length === 1 ? 302 : 200, { location: '/elsewhere' }).end(),
+    site.seen.length === 1 ? response.writeHead(302, { location: '/elsewhere' }).end() : opened.then(() => ''),
   );
   const { id, secret } = await w.api.post('/v1/webhooks', { url: site.url });
   await (await (await w.stranger()).session()).run('not ours');
   const session = await w.api.session(undefined, { user: 'ada' });
   await session.run('go');
   const deliveries = () => w.api.all(`/v1/webhooks/${id}/deliveries`);
-  await expect.poll(deliveries).toMatchObject([{ status: 'pending', attempts: 1, error: 'it answered 302' }]);
+  await expect.poll(deliveries).toMatchObject([{ status: 'pending', error: 'it answered 302' }]);
+  open();
   await expect.poll(deliveries).toMatchObject([{ status: 'delivered', attempts: 2, type: 'agent_end' }]);
   const expected = {
     id: (await deliveries())[0].id,

@@ -6,6 +6,7 @@ import { Catalog } from '../../src/models/catalog.js';
 import { classify, withoutCredentials } from '../../src/models/failure.js';
 import type { ProviderConfig } from '../../src/protocol/models.js';
 import { type Answer, never, refuse, startModel } from '../support/model.js';
+import { AMPLE_S } from '../support/servers.js';
 import { frames } from '../support/wire-formats.js';
 
 const server = await startModel();
@@ -51,7 +52,7 @@ describe.each(['openai-completions', 'openai-responses', 'anthropic-messages'] a
   });
 
   test('is not late for the time that it waited to be cleared', async () => {
-    const options = { cleared: sleep(2100, true), compat: { first_byte_timeout_s: 2 } };
+    const options = { cleared: sleep(AMPLE_S * 1000 + 100, true), compat: { first_byte_timeout_s: AMPLE_S } };
     expect(await ask(api, { say: 'yes' }, options)).toMatchObject({ stop: 'end_turn' });
   });
 });

@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import { readdirSync, writeFileSync } from 'node:fs';
+import { existsSync, readdirSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { afterAll, afterEach, beforeAll, beforeEach, describe, expect, test } from 'vitest';
@@ -8,6 +8,7 @@ import { findProgram } from '../../src/lib/host.js';
 import { Trailer } from '../../src/sandbox/bubblewrap/trailer.js';
 import { never } from '../support/model.js';
 import { exec, LIMITS, openPool } from '../support/sandboxes.js';
+import { until } from '../support/servers.js';
 import { sandboxTest } from '../support/world.js';
 
 const unusedBlobs = { put: () => never, get: () => never };
@@ -42,10 +43,14 @@ describe.each(['bubblewrap', 'rlimits', 'emulated'] as const)('%s', (kind) => {
   });
 
   all('a timeout and a cancel end a busy loop, and the next command works', async () => {
-    expect(await run('echo a > f; while true; do sleep 0.01; done', { timeoutMs: 1000 })).toMatchObject({
-      status: 'timeout',
-    });
-    expect(await run('sleep 60', { signal: AbortSignal.timeout(300) })).toMatchObject({ status: 'cancelled' });
+    const loop = 'while true; do sleep 0.01; done';
+    expect(await run(loop, { timeoutMs: 300 })).toMatchObject({ status: 'timeout' });
+    const stop = new AbortController();
+    const cancelled = run(`echo a > f; ${loop}`, { signal: stop.signal });
+    const isWritten = (home: string) => existsSync(join(pool.folder, home, 'files/f'));
+    await until(() => readdirSync(pool.folder).some(isWritten), 'the loop');
+    stop.abort();
+    expect(await cancelled).toMatchObject({ status: 'cancelled' });
     expect(await run('touch g', { signal: AbortSignal.abort() })).toMatchObject({ status: 'cancelled' });
     expect(await run('ls')).toMatchObject({ output: 'f\n' });
   });
@@ -117,7 +122,7 @@ describe.each(['bubblewrap', 'rlimits', 'emulated'] as const)('%s', (kind) => {
 
   all('memory and processes are limited', async () => {
     expect((await run('x=$(head -c 400M /dev/zero | tr "\\0" x); echo survived')).output).not.toContain('survived');
-    expect((await run("sh -c 'for i in $(seq 600); do sleep 2 & done; echo survived'")).output).not.toContain(
+    expect((await run("sh -c 'for i in $(seq 600); do sleep 60 & done; echo survived'")).output).not.toContain(
       'survived',
     );
   });

@@ -1,7 +1,7 @@
 // Real servers for tests, benchmarks and the chaos run. Each listens on loopback and is ended by its own pid.
 import { type ChildProcess, spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { chmodSync, mkdtempSync, readFileSync, writeFileSync } from 'node:fs';
+import { chmodSync, mkdtempSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
 import { createServer as createHttpServer, type IncomingHttpHeaders, type ServerResponse } from 'node:http';
 import { connect, createServer } from 'node:net';
 import { tmpdir } from 'node:os';
@@ -17,6 +17,12 @@ import { OwnServer } from '../../src/store/own-server/server.js';
 export const ADMIN_KEY = 'admin-key-of-the-tests-0123456789abcdef';
 export const KEYS = { REPRISE_ADMIN_KEY: ADMIN_KEY, REPRISE_SECRET_KEY: 'secret-key-of-the-tests-0123456789abcdef' };
 
+/**
+ * For a deadline that a test must both beat and then wait out. A busy machine stalls for seconds, so wherever it can
+ * be done, a test holds the other side with a latch instead.
+ */
+export const AMPLE_S = 8;
+
 export function tempFolder() {
   const folder = mkdtempSync(join(tmpdir(), 'reprise-test-'));
   chmodSync(folder, 0o711);
@@ -31,12 +37,20 @@ export async function until<T>(look: () => T | Promise<T>, what: string, ms = 30
   throw new Error(`waited ${ms} ms for ${what}`);
 }
 
+const PORTS = 1000;
+const firstPort = 10_000 + (Number(process.env.VITEST_POOL_ID ?? 0) % 20) * PORTS;
+let portsGiven = process.pid;
+
+/** It stays free until it is used: the system hands out only higher ones, and each test process has its own range. */
 export async function freePort() {
-  const probe = createServer().listen(0, '127.0.0.1');
-  await once(probe, 'listening');
-  const { port } = probe.address() as { port: number };
-  await once(probe.close(), 'close');
-  return port;
+  for (let tries = 0; tries < PORTS; tries++) {
+    const port = firstPort + (portsGiven++ % PORTS);
+    const probe = createServer().listen(port, '127.0.0.1');
+    if (!(await once(probe, 'listening').catch(() => false))) continue;
+    await once(probe.close(), 'close');
+    return port;
+  }
+  throw new Error(`no port from ${firstPort} on is free`);
 }
 
 export const isRunning = (child: ChildProcess) => child.exitCode === null && child.signalCode === null;
@@ -77,12 +91,19 @@ export async function startPostgres(binaries?: string) {
     password: crypto.randomUUID(),
     onRestart() {},
   });
+  const settings = join(folder, 'postgresql.conf');
   const pid = () => Number.parseInt(readFileSync(join(folder, 'postmaster.pid'), 'utf8'), 10);
   return {
     url: server.url,
-    /** An immediate shutdown, which is a crash to it. It comes back half a second later. */
-    crash: () => process.kill(pid(), 'SIGQUIT'),
-    back: () => until(() => query(server.url, 'select 1').catch(() => false), 'PostgreSQL'),
+    /** An immediate shutdown, which is a crash to it. Without its settings it cannot start again until `back`. */
+    crash() {
+      renameSync(settings, `${settings}.away`);
+      process.kill(pid(), 'SIGQUIT');
+    },
+    back() {
+      renameSync(`${settings}.away`, settings);
+      return until(() => query(server.url, 'select 1').catch(() => false), 'PostgreSQL');
+    },
     stop: () => server.stop().then(() => removeTree(root)),
   };
 }

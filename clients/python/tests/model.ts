@@ -1,9 +1,11 @@
 // The model of the Python tests. It prints the path of its models.json, and ends with its standard input.
-import { startModel } from '../../../test/support/model.js';
+import { never, startModel } from '../../../test/support/model.js';
 
 const model = await startModel();
+let counts = 0;
 model.script = ({ input, turn, results, tools }) => {
-  if (input === 'count') return { say: [...'0123456789'], paceMs: 100 };
+  // Every other count hangs, so the server is killed in the middle of it however late that comes.
+  if (input === 'count') return { say: counts++ % 2 ? [...'0123456789'] : ['0', never] };
   if (turn > 0) return { say: results.join('|') };
   return {
     calls: tools.filter((name) => ['weather', 'broken'].includes(name)).map((name) => [name, { city: 'Oslo' }]),

@@ -32,7 +32,7 @@ def test_case(do, case):
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as site:
         threading.Thread(target=site.serve_forever, args=[0.01]).start()
-        client = do.client(f"http://127.0.0.1:{site.server_port}", "k", silence_s=1.5, patience_s=5)
+        client = do.client(f"http://127.0.0.1:{site.server_port}", "k", silence_s=8, patience_s=30)
         events, code = [], None
         try:
             for event in do.each(client.session("s").attach("r")):
