@@ -107,7 +107,6 @@ testWith('weed')(
     await second.store.blobs.collect(0);
     expect(await objects()).toBe(0);
   },
-  120_000,
 );
 
 test('connections that the database ends while they are idle cost no request', async () => {

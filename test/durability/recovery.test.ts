@@ -135,7 +135,7 @@ test('a session that keeps killing its worker fails its run, and its neighbour d
   expect(await neighbour.ended(innocent)).toMatchObject({ status: 'completed' });
   expect(await culprit.run('recovered')).toMatchObject({ status: 'completed' });
   await expectSound(culprit);
-}, 240_000);
+});
 
 test('a worker drives no more sessions than REPRISE_CONCURRENCY', async () => {
   let [active, most] = [0, 0];

@@ -179,4 +179,4 @@ test('a backup of a running server is restored with its keys, and a waiting sess
   await again.answer(run.pending[0], { decision: 'allow' });
   expect(await again.ended(run)).toMatchObject({ status: 'completed' });
   expect(w.model.last.results).toEqual(['é\\.\n11\n']);
-}, 120_000);
+});

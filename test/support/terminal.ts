@@ -19,7 +19,8 @@ export function envOf(w: World): Env {
 
 export function startCommand(env: Env, args: string[], stdin = '') {
   const child = spawn(process.execPath, [BIN, ...args], { env: { PATH: process.env.PATH, ...env } });
-  child.stdin.end(stdin);
+  // A command may end without having read its input.
+  child.stdin.on('error', () => {}).end(stdin);
   return child;
 }
 
