@@ -270,3 +270,16 @@ test("errors are ACP's: bad input by name, another tenant's session as unknown, 
   await expect(prompt('hi')).rejects.toMatchObject({ code: -32603, data: { code: 'provider_auth' } });
   expect(await prompt('hi')).toBe('max_tokens');
 });
+
+test('at most 200 sessions are open, also when they are asked for at once, and closing one makes room', async () => {
+  const [{ cwd }, editor] = [project(), await openEditor()];
+  await expect(editor.start('relative')).rejects.toMatchObject({ data: { param: 'cwd' } });
+  const tries = await Promise.allSettled(Array.from({ length: 203 }, () => editor.start(cwd)));
+  expect(tries.filter(({ status }) => status === 'rejected')).toMatchObject(
+    Array(3).fill({ reason: { message: expect.stringContaining('200 sessions are open') } }),
+  );
+  const [sessionId = ''] = tries.flatMap((one) => (one.status === 'fulfilled' ? one.value.session.id : []));
+  await editor.load(sessionId, cwd);
+  await editor.agent.request('session/close', { sessionId });
+  expect(await (await editor.start(cwd)).prompt('hi')).toBe('end_turn');
+});

@@ -29,12 +29,19 @@ const CAPABILITIES = {
 /** Speaks ACP with one editor, until it leaves. */
 export function serveEditor(stream: Stream, connect: () => Promise<Reprise>, agent?: string): Promise<void> {
   const open = new Map<string, Conversation>();
+  let opening = 0;
 
   async function begin(params: NewSessionRequest | LoadSessionRequest): Promise<string> {
+    if ('sessionId' in params && open.has(params.sessionId)) return converse(params);
+    if (open.size + opening >= MAX_OPEN)
+      throw refusal('sessionId', `${MAX_OPEN} sessions are open. Close one, or restart the editor`);
+    opening++;
+    return converse(params).finally(() => opening--);
+  }
+
+  async function converse(params: NewSessionRequest | LoadSessionRequest): Promise<string> {
     const { cwd, mcpServers } = params;
     const isNew = !('sessionId' in params);
-    if (open.size >= MAX_OPEN && (isNew || !open.has(params.sessionId)))
-      throw refusal('sessionId', `${MAX_OPEN} sessions are open. Close one, or restart the editor`);
     const folder = await folderOf(params);
     const reprise = await connect();
     const session = isNew ? await reprise.sessions.create({ agent }) : reprise.sessions.attach(params.sessionId);
