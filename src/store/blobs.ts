@@ -4,6 +4,7 @@ import { and, eq, gt, lte, sql } from 'drizzle-orm';
 import { LRUCache } from 'lru-cache';
 import type pg from 'pg';
 import type { Blobs } from '../core/ports/blobs.js';
+import { standalone } from '../lib/bytes.js';
 import { KIB, MIB } from '../protocol/limits.js';
 import { type Db, inTransaction } from './database.js';
 import type { Bucket } from './s3.js';
@@ -46,7 +47,7 @@ export class BlobStore {
       values: [tenant, id, this.bucket ? null : data],
     });
     await this.bucket?.put(`${tenant}/${id}`, data);
-    if (small) this.cache.set(`${tenant}/${id}`, bytes);
+    if (small) this.cache.set(`${tenant}/${id}`, standalone(bytes));
   }
 
   private async load(key: string): Promise<Buffer> {
@@ -55,7 +56,7 @@ export class BlobStore {
     if (!row) throw new Error(`the blob ${key} does not exist`);
     const data = row.data ?? (await this.bucket?.get(key));
     if (!data) throw new Error(`the blob ${key} is in S3, but REPRISE_S3_URL is not set`);
-    return promisify(gunzip)(data, { chunkSize: 256 * KIB });
+    return standalone(await promisify(gunzip)(data, { chunkSize: 256 * KIB }));
   }
 
   /** Looks at some blobs that have been unsure for that long, and deletes those no session reaches. Returns how many it looked at. */
