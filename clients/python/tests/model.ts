@@ -2,10 +2,11 @@
 import { never, startModel } from '../../../test/support/model.js';
 
 const model = await startModel();
-let counts = 0;
+let stalls = 0;
 model.script = ({ input, turn, results, tools }) => {
-  // Every other count hangs, so the server is killed in the middle of it however late that comes.
-  if (input === 'count') return { say: counts++ % 2 ? [...'0123456789'] : ['0', never] };
+  if (input === 'count') return { say: [...'0123456789'], paceMs: 100 };
+  // Every other time it hangs, so the server is killed in the middle of it however late that comes.
+  if (input === 'stall') return { say: stalls++ % 2 ? [...'0123456789'] : ['0', never] };
   if (turn > 0) return { say: results.join('|') };
   return {
     calls: tools.filter((name) => ['weather', 'broken'].includes(name)).map((name) => [name, { city: 'Oslo' }]),

@@ -18,7 +18,7 @@ def test_the_example_runs_as_it_stands_in_the_docs(server):
 
 def test_a_run_is_read_whole_through_a_server_that_is_killed(do, server):
     client = do.client(server.url, server.key)
-    run, seen, is_killed = do(do(client.create_session()).run("count")), [], False
+    run, seen, is_killed = do(do(client.create_session()).run("stall")), [], False
     for event in do.each(run):
         seen.append(event)
         if event["type"] == "message_update" and not is_killed:
