@@ -8,17 +8,21 @@ import { LOOPBACK, useWorld } from '../support/world.js';
 const w = useWorld({ env: LOOPBACK });
 
 test('each event is delivered signed, again after a failure, and listed', async () => {
-  const { opened, open } = latch();
-  const site = await w.site((_, response) =>
-    site.seen.length === 1 ? response.writeHead(302, { location: '/elsewhere' }).end() : opened.then(() => ''),
-  );
+  const [first, second] = [latch(), latch()];
+  const site = await w.site(async (_, response) => {
+    const isFirst = site.seen.length === 1;
+    await (isFirst ? first : second).opened;
+    return response.writeHead(isFirst ? 302 : 200, { location: '/elsewhere' }).end();
+  });
   const { id, secret } = await w.api.post('/v1/webhooks', { url: site.url });
   await (await (await w.stranger()).session()).run('not ours');
   const session = await w.api.session(undefined, { user: 'ada' });
   await session.run('go');
   const deliveries = () => w.api.all(`/v1/webhooks/${id}/deliveries`);
+  await expect.poll(deliveries).toMatchObject([{ status: 'pending', attempts: 1 }]);
+  first.open();
   await expect.poll(deliveries).toMatchObject([{ status: 'pending', error: 'it answered 302' }]);
-  open();
+  second.open();
   await expect.poll(deliveries).toMatchObject([{ status: 'delivered', attempts: 2, type: 'agent_end' }]);
   const expected = {
     id: (await deliveries())[0].id,

@@ -8,7 +8,7 @@ import { findProgram } from '../../src/lib/host.js';
 import { Trailer } from '../../src/sandbox/bubblewrap/trailer.js';
 import { never } from '../support/model.js';
 import { exec, LIMITS, openPool } from '../support/sandboxes.js';
-import { until } from '../support/servers.js';
+import { AMPLE_S, until } from '../support/servers.js';
 import { sandboxTest } from '../support/world.js';
 
 const unusedBlobs = { put: () => never, get: () => never };
@@ -44,7 +44,7 @@ describe.each(['bubblewrap', 'rlimits', 'emulated'] as const)('%s', (kind) => {
 
   all('a timeout and a cancel end a busy loop, and the next command works', async () => {
     const loop = 'while true; do sleep 0.01; done';
-    expect(await run(loop, { timeoutMs: 300 })).toMatchObject({ status: 'timeout' });
+    expect(await run(`echo a > e; ${loop}`, { timeoutMs: AMPLE_S * 1000 })).toMatchObject({ status: 'timeout' });
     const stop = new AbortController();
     const cancelled = run(`echo a > f; ${loop}`, { signal: stop.signal });
     const isWritten = (home: string) => existsSync(join(pool.folder, home, 'files/f'));
@@ -52,7 +52,7 @@ describe.each(['bubblewrap', 'rlimits', 'emulated'] as const)('%s', (kind) => {
     stop.abort();
     expect(await cancelled).toMatchObject({ status: 'cancelled' });
     expect(await run('touch g', { signal: AbortSignal.abort() })).toMatchObject({ status: 'cancelled' });
-    expect(await run('ls')).toMatchObject({ output: 'f\n' });
+    expect(await run('ls')).toMatchObject({ output: 'e\nf\n' });
   });
 
   all("it sees none of the host's files or environment, nor another sandbox", async () => {
