@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { build } from 'esbuild';
 import { expect, test } from 'vitest';
-import { type Call, never, turns } from '../support/model.js';
+import { bash, type Call, never, turns } from '../support/model.js';
 import { AMPLE_S, until } from '../support/servers.js';
 import { expectSound, LOOPBACK, testWith, useWorld } from '../support/world.js';
 
@@ -153,13 +153,9 @@ nodeTest(
     const write = (path: string): Call => ['fs__write_file', { path: `/workspace/${path}`, content: 'é' }];
     w.model.script = turns(
       write('a.txt'),
-      [
-        'bash',
-        {
-          command:
-            'p=$(grep -la "fs.mj[s]" /proc/[0-9]*/cmdline | cut -d/ -f3); kill $p; while kill -0 $p; do sleep 0.01; done; sleep 0.2',
-        },
-      ],
+      bash(
+        'p=$(grep -la "fs.mj[s]" /proc/[0-9]*/cmdline | cut -d/ -f3); kill $p; while kill -0 $p; do sleep 0.01; done; sleep 0.2',
+      ),
       write('b.txt'),
       ['fs__read_text_file', { path: '/etc/passwd' }],
     );

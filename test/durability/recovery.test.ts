@@ -1,7 +1,9 @@
 // Workers are real processes here, each with a disk of its own, and they really die.
 import { readdirSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
+import { DataFolder } from '../../src/cli/data-folder.js';
 import { bash, inOrder, latch, never, turns } from '../support/model.js';
 import { end, isRunning, until } from '../support/servers.js';
 import { expectSound, sandboxTest, useWorld } from '../support/world.js';
@@ -14,7 +16,7 @@ const mortal = () => w.process('worker', { REPRISE_LEASE_MS: '1000' });
 const GATE = 'until [ -e gate ]; do sleep 0.01; done; rm gate';
 
 async function letOn(dataDir: string) {
-  const workspaces = join(dataDir, 'cache/workspaces');
+  const workspaces = join(new DataFolder(dataDir).cache, 'workspaces');
   const look = () => readdirSync(workspaces, { recursive: true }).find((path) => `${path}`.endsWith('/files/f'));
   writeFileSync(join(workspaces, dirname(`${await until(look, 'the command')}`), 'gate'), '');
 }
@@ -114,8 +116,7 @@ test('a session that keeps killing its worker fails its run, and its neighbour d
     if (input === 'poison') worker.kill('SIGKILL');
     // The neighbour's step is long: it ends only when it has a worker to itself.
     return {
-      say:
-        input === 'poison' ? [never] : [Promise.race([opened, new Promise((done) => setTimeout(done, 1500))]), 'fine'],
+      say: input === 'poison' ? [never] : [Promise.race([opened, sleep(1500)]), 'fine'],
     };
   };
   const [neighbour, culprit] = [await w.api.session(), await w.api.session()];
@@ -142,7 +143,7 @@ test('a worker drives no more sessions than REPRISE_CONCURRENCY', async () => {
   w.model.script = async () => {
     most = Math.max(most, ++active);
     await until(() => most >= 3, 'the slots to fill');
-    await new Promise((done) => setTimeout(done, 100));
+    await sleep(100);
     active--;
     return { say: 'ok' };
   };
