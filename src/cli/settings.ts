@@ -3,6 +3,7 @@ import { join, resolve } from 'node:path';
 import { z } from 'zod';
 import { isValidEntry } from '../egress/rules.js';
 import { SetupError } from '../lib/errors.js';
+import { isBlockedPort } from '../lib/ports.js';
 import { digits } from '../protocol/common.js';
 import type { S3Settings } from '../store/s3.js';
 import { dataDirOf } from './data-folder.js';
@@ -22,7 +23,12 @@ const Secret = z.string().min(32, 'must have 32 characters or more. Make one wit
 
 const Variables = z.object({
   HOST: z.string().default('127.0.0.1'),
-  PORT: digits(0, 65_535).default(7420),
+  PORT: digits(0, 65_535)
+    .refine(
+      (port) => !isBlockedPort(port),
+      'browsers and fetch refuse this port, so the console and the clients could not connect. Set another',
+    )
+    .default(7420),
   DATABASE_URL: url(/^postgres(ql)?:\/\//, 'postgres://user:password@host:5432/database').optional(),
   REDIS_URL: url(/^rediss?:\/\//, 'redis://host:6379').optional(),
   REPRISE_S3_URL: url(/^https?:\/\//, 'https://s3.eu-west-1.amazonaws.com/bucket').optional(),

@@ -78,6 +78,7 @@ test("one of the vendors' variables is enough, and then any of its ids may be na
 
 test.each([
   [{ PORT: 'eighty' }, /PORT: must be a whole number \(it is "eighty"\)/],
+  [{ PORT: '10080' }, /PORT: browsers and fetch refuse this port.*Set another \(it is "10080"\)/],
   [{ REPRISE_SANDBOX: 'none' }, /REPRISE_SANDBOX: .*"bubblewrap"/],
   [
     { REPRISE_ADMIN_KEY: 'short' },

@@ -10,6 +10,7 @@ import { text as readText } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import pg from 'pg';
 import { PACKAGE_ROOT } from '../../src/lib/host.js';
+import { isBlockedPort } from '../../src/lib/ports.js';
 import { within } from '../../src/lib/time.js';
 import { removeTree } from '../../src/sandbox/disk/home.js';
 import { OwnServer } from '../../src/store/own-server/server.js';
@@ -45,6 +46,7 @@ let portsGiven = process.pid;
 export async function freePort() {
   for (let tries = 0; tries < PORTS; tries++) {
     const port = firstPort + (portsGiven++ % PORTS);
+    if (isBlockedPort(port)) continue;
     const probe = createServer().listen(port, '127.0.0.1');
     if (!(await once(probe, 'listening').catch(() => false))) continue;
     await once(probe.close(), 'close');
