@@ -42,7 +42,12 @@ class Chat {
   private readonly sending = new Serial();
   private readonly offering = new Serial();
   private onReply?: (line: string) => void;
+  /** The run of the last input until it ends. It may not have started yet. */
+  private own?: string;
+  /** A quick run ends before the answer to its input is here. */
+  private lastEnded?: string | null;
   private cancelled?: string;
+  private isInterrupting = false;
   private hasTitle = true;
 
   constructor(private readonly conversation: Conversation) {
@@ -64,6 +69,8 @@ class Chat {
       for await (const event of session.follow({ signal: this.left.signal })) {
         this.narrator.take(event);
         if (event.seq < known) continue;
+        if (event.type === 'agent_end') this.lastEnded = event.run_id;
+        if (this.own === this.lastEnded) this.own = undefined;
         this.prompt();
         if (event.type === 'agent_end' && event.data.files.length > 0) this.offerChanges();
         const unasked = event.type === 'action_required' && unaskedAnswer(event.data, !!options.yes, true);
@@ -95,15 +102,26 @@ class Chat {
     const { session, options } = this.conversation;
     if (!this.hasTitle) await session.update({ title: titleOf(line) });
     this.hasTitle = true;
-    await session.run(line, { when_busy: 'steer', model: options.model });
+    const { id } = await session.run(line, { when_busy: 'steer', model: options.model });
+    if (id !== this.lastEnded) this.own = id;
   }
 
-  /** Cancels the run, or leaves if there is none or it has been cancelled already. */
+  /** It waits for inputs that are on their way, since they start a run. A second Ctrl-C meanwhile leaves. */
   private interrupt(): void {
-    const { run } = this.narrator;
-    if (!run || run === this.cancelled) this.left.abort();
-    else this.send(() => this.conversation.session.attach(run).cancel());
+    if (this.isInterrupting) this.left.abort();
+    else this.send(() => this.cancelOrLeave());
+    this.isInterrupting = true;
+  }
+
+  private async cancelOrLeave(): Promise<void> {
+    const run = this.narrator.run ?? this.own;
+    if (!run || run === this.cancelled) return this.left.abort();
     this.cancelled = run;
+    try {
+      await this.conversation.session.attach(run).cancel();
+    } finally {
+      this.isInterrupting = false;
+    }
   }
 
   private offerChanges(): void {

@@ -38,12 +38,13 @@ export async function openConversation(
 export async function carryOut({ session, screen, folder, options }: Conversation, input: string): Promise<Run> {
   const withoutAnswer = screen.stream !== process.stdout;
   const narrator = new Narrator(screen, { withoutAnswer, debug: options.debug });
-  const handle = await session.run(input, { model: options.model });
+  const starting = session.run(input, { model: options.model });
   const failed = new AbortController();
   const fail = (error: unknown): void => failed.abort(error);
-  // A second Ctrl-C finds no listener, and ends the process.
-  const cancel = (): unknown => handle.cancel().catch(fail);
+  // The run is at work before its id is here. A second Ctrl-C finds no listener, and ends the process.
+  const cancel = (): unknown => starting.then((run) => run.cancel()).catch(fail);
   process.once('SIGINT', cancel).once('SIGTERM', cancel);
+  const handle = await starting;
 
   let question: { callId?: string; withdrawn: AbortController } | undefined;
   for await (const event of handle.events({ signal: failed.signal })) {
