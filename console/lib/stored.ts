@@ -1,4 +1,4 @@
-import { useSyncExternalStore } from 'react';
+import { useLayoutEffect, useReducer, useSyncExternalStore } from 'react';
 
 export interface Stored {
   get(): string;
@@ -32,5 +32,8 @@ export function stored(area: 'localStorage' | 'sessionStorage', name: string): S
 }
 
 export function useStored({ subscribe, get }: Stored): string {
+  // React subscribes only after the first paint, and a field would drop the keys that come before that.
+  const [, render] = useReducer((count: number) => count + 1, 0);
+  useLayoutEffect(() => subscribe(render), [subscribe]);
   return useSyncExternalStore(subscribe, get);
 }

@@ -100,6 +100,31 @@ describe('getting in', () => {
 });
 
 describe('a conversation', () => {
+  browserTest('takes what is typed as soon as the field shows, while the browser is too busy for effects', async () => {
+    const session = await w.api.session();
+    const page = await open('/');
+    await sees(page, session.id);
+    // React schedules its work through a MessagePort, and the browser puts keys first.
+    const release = await page.evaluateHandle((id) => {
+      const { postMessage } = MessagePort.prototype;
+      const held: MessagePort[] = [];
+      MessagePort.prototype.postMessage = function (message) {
+        if (document.querySelector('textarea')) held.push(this);
+        else postMessage.call(this, message);
+      };
+      location.hash = `/sessions/${id}`;
+      return () => {
+        MessagePort.prototype.postMessage = postMessage;
+        for (const port of held) port.postMessage(null);
+      };
+    }, session.id);
+    await shows(page.getByLabel('Message'));
+    await page.keyboard.type('hi\n');
+    await release.evaluate((go) => go());
+    await sees(page, 'finished');
+    expect(w.model.last.input).toBe('hi');
+  });
+
   browserTest('shows Markdown, thinking, calls, images, todos and subagents', async () => {
     await w.api.post('/v1/agents', { name: 'reviewer' });
     const session = await w.api.session({ tools: ['bash', 'todo'], subagents: ['reviewer'] });
