@@ -1,6 +1,6 @@
 import { useVirtualizer } from '@tanstack/react-virtual';
 import { ArrowDown } from 'lucide-react';
-import { type ReactNode, useCallback, useLayoutEffect, useRef, useState } from 'react';
+import { type KeyboardEvent, type ReactNode, useCallback, useLayoutEffect, useRef, useState } from 'react';
 
 const NEAR_END_PX = 24;
 
@@ -55,6 +55,22 @@ export function VirtualList<T extends { key: string }>({
     last.current = { top, height };
   }
 
+  function toEnd(): void {
+    last.current.top = 0;
+    if (follow) setFollowing(true);
+    else list.scrollToIndex(rows.length - 1, { align: 'end' });
+  }
+
+  /** The browser would glide there, and a row that is measured on the way stops it. */
+  function onKeyDown(event: KeyboardEvent<HTMLElement>): void {
+    if (!['Home', 'End'].includes(event.key) || (event.target as Element).closest('input, select, textarea')) return;
+    event.preventDefault();
+    if (event.key === 'Home') {
+      setFollowing(false);
+      list.scrollToOffset(0);
+    } else toEnd();
+  }
+
   return (
     <div className="virtual">
       <section
@@ -64,6 +80,7 @@ export function VirtualList<T extends { key: string }>({
         // biome-ignore lint/a11y/noNoninteractiveTabindex: the keyboard scrolls what has the focus
         tabIndex={0}
         onScroll={(event) => onScroll(event.currentTarget)}
+        onKeyDown={onKeyDown}
       >
         <div className="column" style={{ height: list.getTotalSize() }}>
           {list.getVirtualItems().map(({ key, index, start }) => (
@@ -74,14 +91,7 @@ export function VirtualList<T extends { key: string }>({
         </div>
       </section>
       {follow && !isFollowing && (
-        <button
-          type="button"
-          className="to-end"
-          onClick={() => {
-            last.current.top = 0;
-            setFollowing(true);
-          }}
-        >
+        <button type="button" className="to-end" onClick={toEnd}>
           <ArrowDown /> Latest
         </button>
       )}

@@ -222,9 +222,20 @@ describe('a conversation', () => {
       await sees(page, /^Question 1$/);
       await button(page, 'Latest').click();
       await sees(page, 'A new answer');
+      await page.getByRole('region', { name: 'Conversation' }).press('Home');
+      await sees(page, /^Question 1$/);
+      await page.keyboard.press('End');
+      await sees(page, 'A new answer');
       await link(page, 'Timeline').click();
       await sees(page, /^Run 1$/);
       expect(await size()).toBeLessThan(1000);
+      await page.locator('.virtual > section').press('End');
+      await sees(
+        page,
+        new RegExp(`^Run ${(await session.events()).filter(({ type }) => type === 'agent_end').length}$`),
+      );
+      await page.keyboard.press('Home');
+      await sees(page, /^Run 1$/);
     },
   );
 });
