@@ -111,9 +111,11 @@ test('cancel works with no worker alive, and keeps what was said', async () => {
 
 test('a session that keeps killing its worker fails its run, and its neighbour does not', async () => {
   const { opened, open } = latch();
-  let worker = await mortal();
-  w.model.script = ({ input }) => {
-    if (input === 'poison') worker.kill('SIGKILL');
+  // A promise, since a new worker may call the model before its start has been noticed here.
+  let worker = mortal();
+  await worker;
+  w.model.script = async ({ input }) => {
+    if (input === 'poison') (await worker).kill('SIGKILL');
     // The neighbour's step is long: it ends only when it has a worker to itself.
     return {
       say: input === 'poison' ? [never] : [Promise.race([opened, sleep(1500)]), 'fine'],
@@ -125,7 +127,8 @@ test('a session that keeps killing its worker fails its run, and its neighbour d
   const poisoned = await culprit.start('poison');
   await until(
     async () => {
-      if (!isRunning(worker)) worker = await mortal();
+      if (!isRunning(await worker)) worker = mortal();
+      await worker;
       return (await culprit.get()).status === 'idle';
     },
     'the run to be given up',
