@@ -13,11 +13,12 @@ const SEARCHES = {
   'a low score': 'score=feedback&max_score=0.5',
 };
 
-/** One real run is copied in SQL, each copy with thirty words of its own from 50,000. */
+/** One real run is copied in SQL, four to a session, each copy with thirty words of its own from 50,000. */
 export async function runSearch(url: string) {
   const rig = await startRig(url);
   rig.model.script = turns(bash('true'));
-  await (await rig.api.session()).run('go');
+  const session = await rig.api.session();
+  await session.run('go');
   await rig.api.get('/v1/runs');
   const times: Record<string, number[]> = {};
   for (const [from, to] of [
@@ -25,16 +26,29 @@ export async function runSearch(url: string) {
     [100_001, 1_000_000],
   ] as const) {
     await rig.sql(
-      `with n as (select i, 'run_' || lpad(i::text, 26, '0') as id, now() - interval '1 day' + i * interval '10 ms' as at from generate_series($1::int, $2::int) i),
+      `with n as (select i, 'run_' || lpad(i::text, 26, '0') as id, 'ses_' || lpad(((i + 3) / 4)::text, 26, '0') as session,
+          now() - interval '1 day' + i * interval '10 ms' as at from generate_series($1::int, $2::int) i),
+        x as (insert into sessions (id, tenant_id, metadata)
+          select session, tenant_id, metadata from (select * from sessions limit 1) one, n where i % 4 = 0),
         r as (insert into runs (session_id, id, tenant_id, seq, rank, status, end_seq, created_at, indexed, deltas_expired)
-          select session_id, n.id, tenant_id, seq, rank, status, end_seq, at, true, true from (select * from runs order by id desc limit 1) one, n),
-        s as (insert into scores (session_id, run_id, name, author, tenant_id, value)
-          select session_id, n.id, 'feedback', 'user', tenant_id, (i % 100 > 0)::int from (select * from runs limit 1) one, n where i % 20 = 0)
+          select session, n.id, tenant_id, seq, rank, status, end_seq, at, true, true from (select * from runs order by id desc limit 1) one, n),
+        s as (insert into scores (session_id, run_id, name, author, tenant_id, run_at, value)
+          select session, n.id, 'feedback', 'user', tenant_id, at, (i % 100 > 0)::int from (select * from runs limit 1) one, n where i % 20 = 0)
       insert into run_index (session_id, run_id, tenant_id, created_at, is_replay, cost_usd, terms)
-      select session_id, n.id, tenant_id, at, false, 0, terms || array(select 'w' || floor(power(50000, random()))::int from generate_series(1, 30 + 0 * i))
+      select session, n.id, tenant_id, at, false, 0, terms || array(select 'w' || floor(power(50000, random()))::int from generate_series(1, 30 + 0 * i))
         || array[case when i % 2 = 0 then 'common' else 'other' end, case when i % 300 = 0 then 'middling' when i <= 10 then 'rare' else 'usual' end]
       from (select * from run_index order by run_id desc limit 1) one, n`,
       from,
+      to,
+    );
+    // Only the runs that a search can return need their events: the first ten, and the newest 20,000.
+    await rig.sql(
+      `insert into events (session_id, seq, at, version, type, run_id, delta, data)
+      select 'ses_' || lpad(i::text, 26, '0'), seq, at, version, type, run_id, delta, data
+      from (select * from events where session_id = $1) one,
+        (select generate_series(1, 3) union select generate_series($2::int / 4 - 5000, $2::int / 4)) n (i)
+      on conflict do nothing`,
+      session.id,
       to,
     );
     await rig.sql('vacuum analyze');

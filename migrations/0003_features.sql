@@ -177,6 +177,7 @@ CREATE TABLE "scores" (
 	"value" double precision,
 	"comment" text,
 	"created_at" timestamp (3) with time zone DEFAULT now() NOT NULL,
+		"run_at" timestamp (3) with time zone NOT NULL,
 	CONSTRAINT "scores_session_id_run_id_name_author_pk" PRIMARY KEY("session_id","run_id","name","author")
 );
 ALTER TABLE "agents" ADD COLUMN "rollout" text;
@@ -196,6 +197,7 @@ CREATE INDEX "trials_by_case" ON "trials" USING btree ("case_id");
 CREATE INDEX "run_index_by_time" ON "run_index" USING btree ("tenant_id","created_at","run_id");
 CREATE INDEX "run_index_by_agent" ON "run_index" USING btree ("agent_id","created_at");
 CREATE INDEX "run_index_by_term" ON "run_index" USING gin ("terms");
+CREATE INDEX "scores_by_time" ON "scores" USING btree ("tenant_id","name","run_at","run_id","session_id");
 CREATE INDEX "scores_by_value" ON "scores" USING btree ("tenant_id","name","value");
 CREATE INDEX "runs_to_index" ON "runs" USING btree ("tenant_id","id") WHERE not "runs"."indexed";
 -- The runs that a fork copied are found in the session that made them.

@@ -16,8 +16,9 @@ begin
       from sessions x where x.id = session
       on conflict do nothing;
     elsif c.op = 'score' then
-      insert into scores (session_id, run_id, name, author, tenant_id, value, comment, created_at)
-      values (session, c.id, c.name, 'grader', tenant, c.value, c.comment, c.at)
+      insert into scores (session_id, run_id, name, author, tenant_id, value, comment, created_at, run_at)
+      select session, c.id, c.name, 'grader', tenant, c.value, c.comment, c.at, r.created_at
+      from runs r where r.session_id = session and r.id = c.id
       on conflict (session_id, run_id, name, author)
       do update set value = excluded.value, comment = excluded.comment, created_at = excluded.created_at;
     elsif c.op in ('ask', 'answer') then

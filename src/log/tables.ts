@@ -164,10 +164,13 @@ export const scores = pgTable(
     value: doublePrecision(),
     comment: json<string>(),
     created_at: createdAt(),
+    /** When its run was made, by which a search is ordered. */
+    run_at: time().notNull(),
   },
   (t) => [
     primaryKey({ columns: [t.session_id, t.run_id, t.name, t.author] }),
     index('scores_by_value').on(t.tenant_id, t.name, t.value),
+    index('scores_by_time').on(t.tenant_id, t.name, t.run_at, t.run_id, t.session_id),
   ],
 );
 

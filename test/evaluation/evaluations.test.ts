@@ -143,6 +143,24 @@ test('sampled graders, feedback and a rollout show in the figures of each versio
   expect(await w.api.all('/v1/runs?limit=1')).toHaveLength(4);
 });
 
+test('a search by score pages from the newest run, whenever and by however many each was scored', async () => {
+  w.model.script = () => ({ say: 'finished' });
+  const session = await w.api.session();
+  const page = new Client(w.api.url, (await w.api.post(`${session.path}/tokens`, { send: true })).token);
+  const runs = [];
+  for (const input of ['red', 'blue', 'red', 'red']) runs.unshift(await session.run(input));
+  for (const [i, { id }] of runs.entries())
+    for (const author of [w.api, page])
+      await author.post(`${session.path}/runs/${id}/scores`, { name: 'feedback', value: i === 1 ? 1 : 0 });
+  const ids = runs.map(({ id }) => id);
+  const found = async (more: string) =>
+    (await w.api.all(`/v1/runs?limit=1&score=feedback&max_score=0.5&${more}`)).map(({ id }) => id);
+  expect(await found('')).toEqual([ids[0], ids[2], ids[3]]);
+  expect(await found('query=red')).toEqual([ids[0], ids[3]]);
+  expect(await found(`to=${runs[0].created_at}`)).toEqual([ids[2], ids[3]]);
+  expect(await found('status=running')).toEqual([]);
+});
+
 sandboxTest('the coding agent of examples/ exits 0 with a patch that passes the check, and 2 without', async () => {
   const { url } = await startForge(w);
   const args = [

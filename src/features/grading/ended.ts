@@ -80,9 +80,11 @@ export async function saveScores(
 ): Promise<boolean> {
   if (!(await tx.sessions.pin(tenant, run.session_id))) return false;
   if (grades.length === 0) return true;
+  const run_at = sql`(select created_at from runs where session_id = ${run.session_id} and id = ${run.id})`;
+  const ofRun = { session_id: run.session_id, run_id: run.id, run_at, tenant_id: tenant };
   await tx.db
     .insert(scores)
-    .values(grades.map((each) => ({ ...each, session_id: run.session_id, run_id: run.id, tenant_id: tenant, author })))
+    .values(grades.map((each) => ({ ...each, ...ofRun, author })))
     .onConflictDoUpdate({
       target: [scores.session_id, scores.run_id, scores.name, scores.author],
       set: { value: sql`excluded.value`, comment: sql`excluded.comment`, created_at: sql`now()` },

@@ -1,51 +1,28 @@
-import { and, desc, eq, gte, lt, not, type SQL, sql } from 'drizzle-orm';
+import { and, desc, eq, type SQL, sql } from 'drizzle-orm';
 import { rowsOf } from '../../infra/postgres/database.js';
 import { clip } from '../../lib/text.js';
 import { wordsOf } from '../../lib/words.js';
-import { ofSessionWithin } from '../../log/session-filters.js';
 import { runs } from '../../log/tables.js';
 import type { Context } from '../../platform/services.js';
 import type { Page } from '../../protocol/common.js';
-import { countWithin, metadataFiltersIn, pageOf, refuseCursor } from '../../protocol/common.js';
-import { refuseIf } from '../../protocol/errors.js';
+import { countWithin, metadataFiltersIn, pageOf } from '../../protocol/common.js';
 import { findAgent } from '../agents/agents.js';
 import { rolloutOf } from '../agents/rollouts.js';
 import { catchUp, termOf, textsIn } from './indexer.js';
+import { newestMatching, OPEN, within } from './matching.js';
 import type { FoundRun, Period, RunQuery, VersionStats } from './schema.js';
 import { runIndex } from './tables.js';
 
 const INPUT_CHARACTERS = 2000;
-const OPEN = ['queued', 'running', 'waiting'];
-
-const isItsRun = and(eq(runs.session_id, runIndex.session_id), eq(runs.id, runIndex.run_id));
-
-function within({ from, to, replays }: Period): SQL | undefined {
-  return and(
-    from === undefined ? undefined : gte(runIndex.created_at, new Date(from)),
-    to === undefined ? undefined : lt(runIndex.created_at, new Date(to)),
-    replays ? undefined : not(runIndex.is_replay),
-  );
-}
-
-function byScore(tenant: string, { score, min_score, max_score }: RunQuery): SQL | undefined {
-  if (score === undefined && (min_score ?? max_score) !== undefined)
-    refuseIf({ param: 'score', message: 'min_score and max_score need it' });
-  if (score === undefined) return undefined;
-  const [least, most] = [min_score ?? 0, max_score ?? 1];
-  const own = sql`from scores s where s.session_id = run_index.session_id and s.run_id = run_index.run_id and s.name = ${score}`;
-  // A mean in the range has a value on each side of it, which the index can find.
-  const side = min_score ? sql`s.value >= ${least}` : sql`s.value <= ${most}`;
-  return sql`exists (select ${own} and s.tenant_id = ${tenant} and ${side}) and (select avg(s.value) ${own}) between ${least} and ${most}`;
-}
 
 export async function findRuns(context: Context, query: RunQuery): Promise<Page<FoundRun>> {
   const { store, tenant } = context;
-  const { limit: most, cursor, user, status, stop_reason, model, tool } = query;
+  const { limit: most, user, status, stop_reason, model, tool } = query;
   const words = [...new Set(wordsOf(query.query ?? ''))];
   if (query.query?.trim() && words.length === 0) return { data: [], next_cursor: null };
   const [named, version = query.version] = query.agent?.split('@') ?? [];
   const agent = named && ((await findAgent(context, named))?.id ?? named);
-  const isOpen = status !== undefined && OPEN.includes(status);
+  const isOpen = OPEN.includes(status);
   const properties = [
     ...Object.entries({ agent, version, user, stop_reason, model, tool, status: isOpen ? undefined : status }),
     ...metadataFiltersIn(query).map(([key, value]) => [`metadata.${key}`, value]),
@@ -54,7 +31,7 @@ export async function findRuns(context: Context, query: RunQuery): Promise<Page<
     ...words,
     ...properties.flatMap(([name, value]) => (value === undefined ? [] : termOf(`${name}`, value))),
   ];
-  const [, ms, id] = cursor === undefined ? [] : (/^(\d{1,13})-(\w+)$/.exec(cursor) ?? refuseCursor());
+  const matching = newestMatching(context, query, terms);
   await catchUp(context);
   const event = (seq: SQL, value: SQL): SQL =>
     sql`(select ${value} from events e where e.session_id = runs.session_id and e.seq = ${seq})`;
@@ -68,21 +45,9 @@ export async function findRuns(context: Context, query: RunQuery): Promise<Page<
       bytes: event(sql`runs.end_seq`, sql`octet_length(e.data)`).mapWith(Number),
       created_at: runs.created_at,
     })
-    .from(runIndex)
-    .innerJoin(runs, isItsRun)
-    .where(
-      and(
-        eq(runIndex.tenant_id, tenant),
-        ofSessionWithin(context.principal, runs.session_id),
-        within(query),
-        terms.length > 0 ? sql`${runIndex.terms} @> ${sql.param(terms)}::text[]` : undefined,
-        isOpen ? sql`runs.tenant_id = ${tenant} and runs.end_seq is null and runs.status = ${status}` : undefined,
-        byScore(tenant, query),
-        id ? sql`(run_index.created_at, run_index.run_id) < (${new Date(Number(ms))}, ${id})` : undefined,
-      ),
-    )
-    .orderBy(desc(runIndex.created_at), desc(runIndex.run_id))
-    .limit(most + 1);
+    .from(runs)
+    .innerJoin(sql`(${matching}) found`, sql`(runs.session_id, runs.id) = (found.session_id, found.run_id)`)
+    .orderBy(desc(runs.created_at), desc(runs.id));
   const limit = Math.min(most, countWithin(rows.map(({ bytes }) => bytes + INPUT_CHARACTERS)));
   const page = pageOf(rows, limit, (row) => `${+row.created_at}-${row.run_id}`);
   const whole = new Map((await store.runs.some(tenant, page.data)).map((run) => [run.session_id + run.id, run]));
@@ -101,7 +66,8 @@ export async function statsOf(context: Context, agent: string, period: Period): 
     context.store.db,
     sql`with mine as (
         select run_index.*, runs.status, extract(epoch from runs.ended_at - runs.started_at) * 1000 as ms
-        from run_index join runs on ${isItsRun} where ${and(eq(runIndex.agent_id, agent), within(period))}),
+        from run_index join runs on (runs.session_id, runs.id) = (run_index.session_id, run_index.run_id)
+        where ${and(eq(runIndex.agent_id, agent), within(period))}),
       statuses as (select agent_version, status, count(*) as runs from mine group by 1, 2),
       means as (select agent_version, name, json_build_object('mean', avg(value), 'runs', count(*)) as figures from (
         select m.agent_version, s.name, avg(s.value) as value from mine m join scores s using (session_id, run_id)
