@@ -80,3 +80,7 @@ export const ACTION_NAMES: Record<ActionKind, string> = {
   client_tool: 'Client tool',
   authorization: 'Sign-in',
 };
+
+export function citation({ path, page }: { path: string; page?: number | null }): string {
+  return page ? `${path}, page ${page}` : path;
+}

@@ -71,7 +71,9 @@ export async function startService(settings: Settings, say: (message: string) =>
   } catch (error) {
     await stop();
     throw isOutage(error)
-      ? new SetupError(`The database went away during the start (${messageOf(error)}). Start again.`)
+      ? new SetupError(
+          `The ${settings.s3 ? 'database or the bucket' : 'database'} went away during the start (${messageOf(error)}). Start again.`,
+        )
       : error;
   }
 }

@@ -14,6 +14,7 @@ import type { Task } from './tasks.js';
 const SWEEP_MS = 500;
 const AT_ONCE = 2000;
 const OUTAGE_PAUSE_MS = 2000;
+const LONGEST_PAUSE_S = 600;
 
 type Claimed = Omit<typeof tasks.$inferSelect, 'run_at'>;
 
@@ -58,7 +59,7 @@ export class TaskRunner {
       sql`with recursive lanes as (
         select min(lane) as lane from tasks
         union all select (select min(lane) from tasks where lane > l.lane) from lanes l where l.lane is not null)
-      update tasks t set claim = ${newId('clm')},  run_at = now() + ${leases.ms}::int * interval '1 millisecond'
+      update tasks t set claim = ${newId('clm')}, run_at = now() + ${leases.ms}::int * interval '1 millisecond'
       from (select due.* from lanes l, lateral (
           select kind, id from tasks where lane = l.lane and run_at <= now() order by run_at
           limit greatest(0, coalesce((${atOnce}::jsonb ->> split_part(l.lane, ' ', 1))::int, 0) - coalesce((${JSON.stringify(busy)}::jsonb ->> l.lane)::int, 0))
@@ -94,12 +95,9 @@ export class TaskRunner {
           return { run_at: new Date(Date.now() + OUTAGE_PAUSE_MS) };
         }
         const attempts = before + 1;
-        const seconds = task.retry(attempts);
-        log.error(
-          { err: error, tenant, kind, id, attempts },
-          seconds === undefined ? 'gave up a task' : 'a task failed',
-        );
-        return seconds === undefined ? undefined : { run_at: new Date(Date.now() + seconds * 1000), attempts };
+        log.error({ err: error, tenant, kind, id, attempts }, 'a task failed');
+        // Giving it up would leave its schedule, build or evaluation open for good, even once the fault is mended.
+        return { run_at: new Date(Date.now() + Math.min(2 ** before, LONGEST_PAUSE_S) * 1000), attempts };
       },
     );
     const isMine = and(eq(tasks.kind, kind), eq(tasks.id, id), eq(tasks.claim, claim ?? ''));

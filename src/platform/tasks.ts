@@ -3,21 +3,15 @@ import type { Transaction } from '../log/store.js';
 import type { Context } from './services.js';
 import { tasks } from './tables.js';
 
-/** A kind of background work. It may run again after a crash, so each step must be safe to repeat. */
+/** A kind of background work. It runs again after a crash or an error, so each step must be safe to repeat. */
 export interface Task {
   kind: string;
   /** Only workers run it. */
   needsSandbox?: boolean;
   /** How many of one lane a process runs at once. */
   atOnce: number;
-  /** The seconds before the next attempt, after that many have thrown. Outages and crashes do not count. Undefined gives the task up. */
-  retry(attempts: number): number | undefined;
   /** Returns when to run again, if it is not done. The signal aborts when the process stops or has lost the task. */
   run(context: Context, id: string, signal: AbortSignal): Promise<Date | undefined>;
-}
-
-export function defineTask(task: Omit<Task, 'retry'> & Partial<Task>): Task {
-  return { retry: (attempts) => (attempts < 50 ? Math.min(2 ** attempts, 600) : undefined), ...task };
 }
 
 /** Owes a task, in the transaction that causes it. One with that id is replaced. */

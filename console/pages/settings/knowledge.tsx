@@ -8,7 +8,7 @@ import { useApi } from '../../api/client.js';
 import { useRefusal } from '../../api/rights.js';
 import { useAction } from '../../api/use-action.js';
 import { useList } from '../../api/use-list.js';
-import { size } from '../../lib/format.js';
+import { citation, size } from '../../lib/format.js';
 import { useSettled } from '../../lib/use-settled.js';
 import { DeleteButton } from '../../ui/buttons.js';
 import { Page } from '../../ui/page.js';
@@ -73,7 +73,7 @@ function Passages({ name, query }: { name: string; query: string }): ReactNode {
         ) : (
           passages.map(({ path, page, text, score }) => (
             <article key={`${path} ${score} ${text}`} className="card padded">
-              <b className="clip">{page ? `${path}, page ${page}` : path}</b>
+              <b className="clip">{citation({ path, page })}</b>
               <p className="plain">{text}</p>
             </article>
           ))

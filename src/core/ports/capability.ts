@@ -245,6 +245,10 @@ export function failed(message: string): ToolResult {
   return { outcome: 'error', content: [text(message)] };
 }
 
+export function cutShort(): ToolResult {
+  return { outcome: 'cancelled', content: [text(NOTICES.cutShort)] };
+}
+
 export function strictest(judgements: PermissionDecision[]): PermissionDecision {
   const having = (permission: Permission): PermissionDecision | undefined =>
     judgements.find((j) => j.permission === permission);
@@ -254,7 +258,7 @@ export function strictest(judgements: PermissionDecision[]): PermissionDecision 
 
 /** The result of a call that was sent outside and got no answer. */
 export function unanswered(what: string, error: unknown, { signal }: Scope): ToolResult {
-  if (signal.aborted) return { outcome: 'cancelled', content: [text(NOTICES.cutShort)] };
+  if (signal.aborted) return cutShort();
   const neverLeft = rootCause(error) instanceof TenantError || codeOf(error) === 'ECONNREFUSED';
   const caveat = neverLeft ? '' : ' It was not sent again, and may or may not have taken effect.';
   return failed(`${what} failed: ${messageOf(error).replace(/\.$/, '')}.${caveat}`);

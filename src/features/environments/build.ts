@@ -13,7 +13,6 @@ import { newId } from '../../lib/ids.js';
 import { fresh } from '../../lib/time.js';
 import type { Context } from '../../platform/services.js';
 import type { Task } from '../../platform/tasks.js';
-import { defineTask } from '../../platform/tasks.js';
 import type { Checkpoint } from '../../protocol/files.js';
 import { LIMITS, MIB } from '../../protocol/limits.js';
 import { retryingBlobs } from '../../runtime/retry-on-outage.js';
@@ -40,7 +39,7 @@ interface Build {
 }
 
 /** Nothing of a build counts until it has ended, so after a crash it starts over. */
-export const buildTask: Task = defineTask({
+export const buildTask: Task = {
   kind: 'build',
   needsSandbox: true,
   atOnce: 2,
@@ -88,7 +87,7 @@ export const buildTask: Task = defineTask({
     });
     return undefined;
   },
-});
+};
 
 async function build(job: Build): Promise<{ row: Partial<Version>; blobs: string[] }> {
   const {

@@ -5,7 +5,6 @@ import { usageOf } from '../../log/usage.js';
 import { commit } from '../../platform/audit.js';
 import type { Context } from '../../platform/services.js';
 import type { Task } from '../../platform/tasks.js';
-import { defineTask } from '../../platform/tasks.js';
 import { ApiError, unlessNotFound } from '../../protocol/errors.js';
 import { cancelRun } from '../runs/cancel.js';
 import { evaluations, trials } from './tables.js';
@@ -57,7 +56,7 @@ async function look(
 }
 
 /** Whoever holds the task starts the trials and grades them. After a crash, the next one finds those that were open. */
-export const evaluationTask: Task = defineTask({
+export const evaluationTask: Task = {
   kind: 'evaluation',
   needsSandbox: true,
   atOnce: 4,
@@ -117,4 +116,4 @@ export const evaluationTask: Task = defineTask({
     await stopEvaluation(system, id, isDone ? 'completed' : 'incomplete');
     return undefined;
   },
-});
+};

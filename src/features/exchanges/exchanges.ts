@@ -102,11 +102,10 @@ export async function openExchange(context: Context, opening: Opening): Promise<
   return startRun(context, { fork, options: { ephemeral } }, input);
 }
 
-function inNewSession(context: Context, opening: Opening, said: PastMessage[]): Promise<Started> {
+function inNewSession(context: Context, opening: Opening, messages: PastMessage[]): Promise<Started> {
   const { agent, user = null, metadata = {}, ephemeral } = opening;
-  const title = titleOf(textOf(said.find(({ role }) => role === 'user')?.content ?? [])) || null;
-  // Some providers refuse a conversation that begins with a greeting of the model's.
-  const messages: PastMessage[] = said[0]?.role === 'user' ? said : [{ role: 'user', content: [] }, ...said];
+  const title = titleOf(textOf(messages.find(({ role }) => role === 'user')?.content ?? [])) || null;
+
   return startRun(
     context,
     { create: { agent: sessionAgentOf(agent), title, user, metadata }, options: { ephemeral } },

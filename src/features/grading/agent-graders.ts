@@ -9,7 +9,7 @@ import type { Feature } from '../../platform/feature.js';
 import type { Services } from '../../platform/services.js';
 import { systemContext } from '../../platform/services.js';
 import type { Task } from '../../platform/tasks.js';
-import { defineTask, enqueue } from '../../platform/tasks.js';
+import { enqueue } from '../../platform/tasks.js';
 import type { AgentDefinition } from '../../protocol/agents.js';
 import type { Draft } from '../../protocol/events.js';
 import { draft } from '../../protocol/events.js';
@@ -93,7 +93,7 @@ function sampledOf({ graders = [] }: AgentDefinition, run: string): Grader[] {
   );
 }
 
-export const sampleTask: Task = defineTask({
+export const sampleTask: Task = {
   kind: 'sample',
   needsSandbox: true,
   atOnce: 2,
@@ -107,7 +107,7 @@ export const sampleTask: Task = defineTask({
     await store.transaction((tx) => saveScores(tx, tenant, run, 'grader', grades));
     return undefined;
   },
-});
+};
 
 export const sampleRun: Feature['onRunEnd'] = async (services, { tenant, session, state, agent }, { reason }) => {
   const run = state.active?.id ?? '';

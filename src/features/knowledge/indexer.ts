@@ -8,7 +8,7 @@ import { Pace } from '../../lib/time.js';
 import { wordsOf } from '../../lib/words.js';
 import type { Context, Services } from '../../platform/services.js';
 import { systemContext } from '../../platform/services.js';
-import { defineTask, enqueue } from '../../platform/tasks.js';
+import { enqueue, type Task } from '../../platform/tasks.js';
 import { spentLimit } from '../quotas/quotas.js';
 import { embedForTenant, sketchOf } from '../search/embeddings.js';
 import { signsOf } from './by-meaning.js';
@@ -23,10 +23,10 @@ const EMBEDDED_AT_ONCE = 32;
 const HOUR_MS = 3_600_000;
 
 /** Reads a document into passages, and then embeds them. It goes on from wherever a crash has left it. */
-export const indexTask = defineTask({
+export const indexTask: Task = {
   kind: 'index_document',
   atOnce: 2,
-  retry: (attempts) => Math.min(2 ** attempts, 3600),
+
   async run(system, id, signal) {
     const { store, tenant } = system;
     const [document] = await store.db.select().from(documents).where(eq(documents.id, id));
@@ -69,7 +69,7 @@ export const indexTask = defineTask({
     }
     return set({ status: 'ready', error: null });
   },
-});
+};
 
 /** Returns why the document has none, if so. */
 async function storePassages(context: Context, document: DocumentRow): Promise<string | undefined> {

@@ -1,7 +1,6 @@
 import { eq, sql } from 'drizzle-orm';
 import type { Context } from '../../platform/services.js';
 import type { Task } from '../../platform/tasks.js';
-import { defineTask } from '../../platform/tasks.js';
 import { ApiError } from '../../protocol/errors.js';
 import { chooseAgent } from '../agents/agents.js';
 import { storeInput } from '../runs/input.js';
@@ -13,7 +12,7 @@ import { schedules } from './tables.js';
 export type ScheduleRow = typeof schedules.$inferSelect;
 
 /** Starts a schedule's run. However many times were missed, the next is after now. */
-export const fire: Task = defineTask({
+export const fire: Task = {
   kind: 'schedule',
   atOnce: 20,
   async run(context, id) {
@@ -27,7 +26,7 @@ export const fire: Task = defineTask({
     const [now] = await db.update(schedules).set({ last, next_at }).where(eq(schedules.id, id)).returning();
     return now?.next_at ?? undefined;
   },
-});
+};
 
 /** Its idempotency key is the time that it is for, so firing again after a crash makes nothing twice. */
 async function startScheduled(task: Context, { id, fields, next_at, last }: ScheduleRow): Promise<Firing> {

@@ -8,7 +8,6 @@ import { jsonOf } from '../../log/stored-event.js';
 import type { Context } from '../../platform/services.js';
 import { perService } from '../../platform/services.js';
 import type { Task } from '../../platform/tasks.js';
-import { defineTask } from '../../platform/tasks.js';
 import { deliveries, webhooks } from './tables.js';
 
 const TIMEOUT_MS = 15_000;
@@ -31,7 +30,7 @@ const attemptsMetric = perService(({ metrics }) =>
 );
 
 /** Sends one event to one webhook. Each webhook has a lane, so a receiver that hangs holds only its own few places. */
-export const deliver: Task = defineTask({
+export const deliver: Task = {
   kind: 'delivery',
   atOnce: 8,
   async run(context, id, signal) {
@@ -57,7 +56,7 @@ export const deliver: Task = defineTask({
       .where(eq(deliveries.id, id));
     return next;
   },
-});
+};
 
 /** Returns what went wrong, if anything. */
 async function attempt(

@@ -129,7 +129,7 @@ function overPostgres(
     async close() {
       closed.abort();
       // After `end`, a `connect` that is under way never settles.
-      if (listening) await within(CLOSE_PATIENCE_MS, client?.end() ?? loop);
+      if (client && listening) await within(CLOSE_PATIENCE_MS, client.end());
       client?.connection.stream.destroy();
       await loop;
     },

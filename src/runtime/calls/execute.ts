@@ -1,6 +1,6 @@
 import { NOTICES } from '../../core/notices.js';
 import type { Call, CallOutcome, CallScope, Scope, ToolResult } from '../../core/ports/capability.js';
-import { failed } from '../../core/ports/capability.js';
+import { cutShort, failed } from '../../core/ports/capability.js';
 import type { Sandbox } from '../../core/ports/sandbox.js';
 import type { CallState, RunState } from '../../core/state.js';
 import { isRepeatable } from '../../core/state.js';
@@ -120,8 +120,7 @@ function runTool({ log }: SessionContext, scope: CallScope, prepared: PreparedCa
   return (waitsOutOutages ? retryOnOutage(attempt, scope.signal) : attempt()).catch((error: unknown) => {
     // A merge that cannot read its blobs is left to the next worker, or the subagent's work would be lost.
     if (isDelegated(prepared)) throw error;
-    if (scope.signal.aborted && error === scope.signal.reason)
-      return { outcome: 'cancelled', content: [text(NOTICES.cutShort)] };
+    if (scope.signal.aborted && error === scope.signal.reason) return cutShort();
     if (error instanceof TenantError) return failed(`The tool could not be run: ${error.message}`);
     if (codeOf(error) === 'ENOSPC') return failed("The tool could not be run, because its worker's disk is full.");
     log.error(

@@ -1,7 +1,7 @@
 import type { Entry, Event } from '../../../../src/client/index.js';
 import { isInput } from '../../../../src/client/transcript-inputs.js';
 import type { Artifact } from '../../../../src/protocol/files.js';
-import { gistOf } from '../../../lib/format.js';
+import { citation, gistOf } from '../../../lib/format.js';
 import { type Outline, standing, type Turn } from '../log/outline.js';
 import { type Notice, noticeOf } from './notices.js';
 
@@ -54,7 +54,7 @@ export function asidesOf(log: readonly Event[], { runs, subagentActions, subagen
     const { output_text: text, artifacts, sources } = event.data;
     if (!notice && run?.turns.length === 0 && text) rows.push({ key, place, kind: 'output', text });
     if (sources) {
-      const names = sources.map(({ path, page }) => (page ? `${path}, page ${page}` : path));
+      const names = sources.map(citation);
       rows.push({ key: `${key} sources`, place, kind: 'notice', notice: { text: `Sources: ${names.join('; ')}` } });
     }
     if (artifacts) rows.push({ key: `${key} artifacts`, place, kind: 'artifacts', artifacts });
