@@ -6,10 +6,7 @@ const BUCKETS = [0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5
 export class Metrics {
   readonly registry = new Registry();
   readonly queueWait: Histogram = this.seconds('queue_wait', "From a run's input to its start");
-  readonly firstToken: Histogram = this.seconds(
-    'first_token',
-    "From a model call's start to its first delta in the log",
-  );
+  readonly firstToken: Histogram = this.seconds('first_token', "From a model call's start to its first delta");
   readonly append: Histogram = this.seconds('append', 'From handing events to the log to their commit');
   readonly recoveries: Counter = this.counter('recoveries', 'Runs taken over from a lost worker');
   readonly runsEnded: Counter = this.counter('runs_ended', 'Runs that this worker has ended', ['status']);

@@ -48,7 +48,7 @@ type Attempt = Pick<ModelRequest, 'view' | 'settings' | 'adjustments' | 'outputS
 
 /** One request. With a `message_id`, its deltas go into the log. */
 export async function attemptModel(
-  { journal, clock }: SessionContext,
+  { journal, clock, metrics }: SessionContext,
   scope: Scope,
   client: ModelClient | undefined,
   { model, message_id, adjustments = [], ...request }: Attempt,
@@ -59,15 +59,20 @@ export async function attemptModel(
       usage: NO_USAGE,
       failure: { code: 'model_not_found', message: unknownModel(await scope.models(), model) },
     };
+  const asked = performance.now();
+  let hasBegun = false;
   return client.complete({
     ...request,
     signal,
     adjustments: [...adjustmentsFor(state, model), ...adjustments],
     readBlob: blobs.get,
     pace: clock.pace,
-    onDelta: ({ index, kind, delta }) =>
-      message_id &&
-      journal.addDelta(draft('message_update', state.active?.id ?? null, { message_id, index, kind, delta })),
+    onDelta({ index, kind, delta }) {
+      if (!message_id) return;
+      journal.addDelta(draft('message_update', state.active?.id ?? null, { message_id, index, kind, delta }));
+      if (!hasBegun) metrics.firstToken.observe((performance.now() - asked) / 1000);
+      hasBegun = true;
+    },
   });
 }
 

@@ -4,7 +4,7 @@ import { type Folded, UNFOLDED } from '../log/snapshots.js';
 import { eventOf, type StoredEvent } from '../log/stored-event.js';
 import { MIB } from '../protocol/limits.js';
 
-/** The folds of sessions that this worker may session again, so that it need not read their logs. */
+/** The folds of sessions that this worker may drive again, so that it need not read their logs. */
 export class Folds extends LRUCache<string, Folded> {
   constructor() {
     super({ max: 10_000, maxSize: 64 * MIB, sizeCalculation: (folded) => folded.size });

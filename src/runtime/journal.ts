@@ -40,7 +40,7 @@ export class Journal {
   private staged?: SessionState;
   private writes = 0;
   private heard = 0;
-  /** The first delta after a `commit` goes out at once, and later ones wait for the clock. */
+  /** The model's first words after a `commit` go out at once. Other deltas wait for the clock, or ride with the next commit. */
   private isStreaming = false;
   private isFlushDue = false;
   private readonly turns = new Serial();
@@ -90,9 +90,10 @@ export class Journal {
     const last = this.facts.length > this.sending ? this.facts.at(-1) : undefined;
     if (last && continues(last, delta)) last.data.delta += delta.data.delta;
     else this.facts.push(delta);
-    if (this.isStreaming) this.clock.wait(this.flushDeltas);
+    const isWords = delta.type === 'message_update' && delta.data.kind !== 'arguments';
+    if (this.isStreaming || !isWords) this.clock.wait(this.flushDeltas);
     else this.flushDeltas();
-    this.isStreaming = true;
+    this.isStreaming ||= isWords;
   }
 
   /** Commits the facts. */

@@ -7,11 +7,10 @@ import { type Tracing, traceparentOf } from '../lib/tracing.js';
 import type { Lease } from '../log/leases.js';
 import type { Draft } from '../protocol/events.js';
 
-/** Metrics, spans and log lines, all read off the events that one lease commits. They session no prompt, argument or result. */
+/** Metrics, spans and log lines, all read off the events that one lease commits. They hold no prompt, argument or result. */
 export class Observer {
   /** By the id of their run, message or call. */
   private readonly spans = new Map<string, Span>();
-  private readonly askedAt = new Map<string, number>();
 
   constructor(
     private readonly parts: { metrics: Metrics; tracing?: Tracing; log: Log },
@@ -23,12 +22,7 @@ export class Observer {
     const { metrics, tracing, log } = this.parts;
     for (const event of events) {
       const { type, run_id, data } = event;
-      if (type === 'message_start') this.askedAt.set(data.message_id, performance.now());
-      if (type === 'message_update' || type === 'message_end' || type === 'message_discarded') {
-        const began = this.askedAt.get(data.message_id);
-        if (began && type === 'message_update') metrics.firstToken.observe((performance.now() - began) / 1000);
-        this.askedAt.delete(data.message_id);
-      }
+
       if (type === 'agent_start' && after.active?.id === run_id)
         metrics.queueWait.observe(after.active.timing.queue_ms / 1000);
       if (type === 'run_recovered') metrics.recoveries.inc();
