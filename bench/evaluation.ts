@@ -11,6 +11,7 @@ const SEARCHES = {
   'a word in ten of them': 'query=rare',
   'two words and a tool': 'query=common+w7&tool=bash',
   'a low score': 'score=feedback&max_score=0.5',
+  'two common words that no run has together': 'query=common+other',
 };
 
 /** One real run is copied in SQL, four to a session, each copy with thirty words of its own from 50,000. */
