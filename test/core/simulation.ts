@@ -13,7 +13,6 @@ import { permissions } from '../../src/features/permissions/capability.js';
 import { subagents } from '../../src/features/subagents/capability.js';
 import { collectSubagent } from '../../src/features/subagents/result.js';
 import { newId } from '../../src/lib/ids.js';
-import { createLog } from '../../src/lib/log.js';
 import { Mask } from '../../src/lib/mask.js';
 import { Metrics } from '../../src/lib/metrics.js';
 import type { Write } from '../../src/log/append.js';
@@ -79,9 +78,19 @@ const capabilities = [
   subagents(helpers, {} as never),
   flows.capability?.(services),
 ];
+/** A driver that fails logs the error and gives up, which would otherwise pass for one of the planned crashes. */
+const log = {
+  child: () => log,
+  debug() {},
+  info() {},
+  warn() {},
+  error({ err }: { err: unknown }) {
+    throw err;
+  },
+};
 const shared = {
   capabilities,
-  log: createLog('error'),
+  log,
   metrics: new Metrics(),
   clock: { wait: (flush: () => void) => flush() },
 };
@@ -153,8 +162,9 @@ export class Simulation {
     const next = this.left[0]?.is === 'work' ? undefined : this.left.shift();
     if (next?.is === 'crash' && !next.isAfterCommit) throw new LeaseLost();
     if (next) this.happen(next);
-    if (lease?.epoch !== this.lease.epoch) return { outcome: 'fenced' };
-    if (expect !== undefined && expect !== this.log.length) return { outcome: 'behind', lastSeq: this.log.length };
+    if (lease?.epoch !== this.lease.epoch) return { outcome: 'fenced', lastSeq: this.log.length, events: [] };
+    if (expect !== undefined && expect !== this.log.length)
+      return { outcome: 'behind', lastSeq: this.log.length, events: [] };
     const stored = this.append(...events).map((event) => ({ ...event, data: JSON.stringify(event.data) }));
     if (events.some(({ type }) => type.endsWith('_end'))) this.lease.crashes = 0;
     if (release) this.lease.isHeld = false;
