@@ -98,12 +98,19 @@ begin
 
     if outcome is not null then
       null;
-    elsif w.epoch <> s.epoch then
+    -- A gap in a worker's numbers is a write that a failover has lost.
+    elsif w.epoch <> s.epoch or w.write > s.writes + 1 then
       outcome := 'fenced';
     elsif w.write <= s.writes then
       outcome := 'repeated';
     elsif w.expect <> s.last_seq then
       outcome := 'behind';
+    elsif w.epoch is not null and w.blobs is not null and exists (
+      -- A failover may have lost what the worker had stored for this write.
+      select from jsonb_array_elements_text(w.blobs) named
+      where not exists (select from blobs b where b.tenant_id = w.tenant and b.id = named offset 0))
+    then
+      outcome := 'fenced';
     else
       outcome := 'ok';
       head := s.last_seq + w.count;
@@ -191,7 +198,7 @@ begin
   with held as materialized (
     select w.n, w.f
     from (select t.n, string_to_array(t.text, E'\t') as f from string_to_table(lines, E'\n') with ordinality t (text, n) offset 0) w,
-      lateral (select from sessions x where x.id = f[1] and x.tenant_id = f[9] and x.epoch = f[2]::int and x.writes < f[3]::int
+      lateral (select from sessions x where x.id = f[1] and x.tenant_id = f[9] and x.epoch = f[2]::int and x.writes = f[3]::int - 1
         for no key update skip locked) locked),
   moved as (
     update sessions x

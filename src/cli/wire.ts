@@ -119,11 +119,16 @@ async function assemble(
     onCommit: announce,
     onWork: (session) => wake(session),
     onAppended: (seconds) => metrics.append.observe(seconds),
+    onNewServer() {
+      for (const part of [feed, worker]) part?.clearCache();
+    },
   });
   metrics.gauge('queue_depth', 'Sessions that have work and no worker, in the whole installation', () =>
     store.leases.backlog(),
   );
   onStop(() => within(CLOSE_PATIENCE_MS, store.close()));
+  const feed = new Feed(store, occasionally(log, 'streams cannot read the log'));
+  onStop(() => feed.stop());
 
   onStop(store.watch(occasionally(log, 'dropped all connections to the database')).stop);
   const sealer = await openSealer(store, settings, folder);
@@ -133,8 +138,6 @@ async function assemble(
     redis: redisUrl ? await redisAt(redisUrl) : undefined,
     name: await store.installation.settle('name', newId('reprise')),
   };
-  const feed = new Feed(store, occasionally(log, 'streams cannot read the log'));
-  onStop(() => feed.stop());
   const hints = new Hints(
     queue,
     (session, lastSeq) => tellReaders({ session, lastSeq }),

@@ -35,7 +35,7 @@ export interface Write {
 export interface Appended {
   /**
    * `repeated`: this very write was committed before. `behind`: the log is past `expect`, or `expectRun` no longer holds.
-   * `known`: the idempotency key has been used.
+   * `known`: the idempotency key has been used. `fenced`: the lease is another's, or the database lacks what the worker wrote.
    */
   outcome: 'ok' | 'repeated' | 'behind' | 'known' | 'fenced' | 'missing' | 'locked';
   /** For `known`. */

@@ -23,7 +23,7 @@ class Tail {
   private readonly sleepers = new Set<() => void>();
 
   constructor(
-    private head: number,
+    public head: number,
     private readonly read: (after: number) => Promise<StoredEvent[]>,
     private readonly onError: (error: unknown) => void,
   ) {
@@ -97,7 +97,7 @@ class Tail {
     for (const wake of this.sleepers) wake();
   }
 
-  private trim(bytes: number): void {
+  trim(bytes: number): void {
     for (let oldest = this.recent[0]; oldest && this.bytes > bytes; oldest = this.recent[0]) {
       this.recent.shift();
       this.bytes -= oldest.data.length + ROW_BYTES;
@@ -137,9 +137,14 @@ export class Feed {
 
   forget(session: string): void {
     this.tails.get(session)?.end();
+    this.tails.delete(session);
   }
 
-  /** Batches of events, in order, until the signal aborts or the session is deleted. */
+  clearCache(): void {
+    for (const tail of this.tails.values()) tail.trim(0);
+  }
+
+  /** Batches of events, in order, until the signal aborts, the session is deleted or a failover has cut its log short. */
   async *follow(
     tenant: string,
     session: string,
@@ -164,7 +169,7 @@ export class Feed {
         else return;
       }
     } finally {
-      if (--tail.readers === 0) this.tails.delete(session);
+      if (--tail.readers === 0 && this.tails.get(session) === tail) this.tails.delete(session);
     }
   }
 
@@ -173,13 +178,13 @@ export class Feed {
   }
 
   private async lookAtAll(): Promise<void> {
-    const tails = [...this.tails];
+    const tails = [...this.tails].map(([session, tail]) => [session, tail, tail.head] as const);
     if (tails.length === 0) return;
     const lastSeqs = await this.tables.sessions.lastSeqs(tails.map(([session]) => session));
-    for (const [session, tail] of tails) {
+    for (const [session, tail, headBefore] of tails) {
       const lastSeq = lastSeqs.get(session);
       tail.age();
-      if (lastSeq === undefined) tail.end();
+      if (lastSeq === undefined || lastSeq < headBefore) this.forget(session);
       else tail.onCommit(lastSeq);
     }
   }

@@ -32,13 +32,12 @@ export class Snapshots {
     return row && { seq: row.seq, state: JSON.parse(row.state), size: row.state.length };
   }
 
-  /** Returns its size. */
+  /** Returns its size. It is not stored if a failover has cut the log short of it. */
   async put(session: string, seq: number, state: SessionState): Promise<number> {
-    const set = { seq, build: BUILD, state: JSON.stringify(state) };
-    await this.db
-      .insert(snapshots)
-      .values({ session_id: session, ...set })
-      .onConflictDoUpdate({ target: snapshots.session_id, set: { seq, build: BUILD, state: sql`excluded.state` } });
-    return set.state.length;
+    const text = JSON.stringify(state);
+    await this.db.execute(sql`insert into snapshots (session_id, seq, build, state)
+      select id, ${seq}, ${BUILD}, ${text} from sessions where id = ${session} and last_seq >= ${seq}
+      on conflict (session_id) do update set seq = excluded.seq, build = excluded.build, state = excluded.state`);
+    return text.length;
   }
 }

@@ -107,6 +107,8 @@ export interface StoreOptions {
   /** Told of a session that a commit has given work. */
   onWork?(session: string): void;
   onAppended?(seconds: number): void;
+  /** The database has restarted or failed over, so what is remembered of a log may no longer be in it. */
+  onNewServer?(): void;
 }
 
 const PING_MS = 2000;
@@ -123,7 +125,7 @@ export class Store extends Tables {
 
   constructor(
     private readonly options: StoreOptions,
-    readonly connections: Connections = new Connections(),
+    readonly connections: Connections = new Connections(options.onNewServer),
     private readonly pool: pg.Pool = openPool(options.url, { size: 10, leaseMs: options.leaseMs, connections }),
   ) {
     super(dbOn(pool));

@@ -76,10 +76,22 @@ export function systemContext(services: Services, tenant: string, actor = 'syste
 
 /** A value that each running service has one of, such as a cache. */
 export function perService<T extends object>(make: (services: Services) => T): (services: Services) => T {
-  const made = new WeakMap<Store, T>();
+  return oneForEach(({ store }) => store, make);
+}
+
+/** A cache of what is only ever added to, such as a log. It starts anew after a failover, which may lose the last commits. */
+export function perDatabaseServer<T extends object>(make: (services: Services) => T): (services: Services) => T {
+  return oneForEach(({ store }) => store.connections.server, make);
+}
+
+function oneForEach<T>(
+  ownerOf: (services: Services) => object,
+  make: (services: Services) => T,
+): (services: Services) => T {
+  const made = new WeakMap<object, T>();
   return (services) => {
-    const value = made.get(services.store) ?? make(services);
-    made.set(services.store, value);
+    const value = made.get(ownerOf(services)) ?? make(services);
+    made.set(ownerOf(services), value);
     return value;
   };
 }

@@ -241,7 +241,7 @@ export class Driver {
       () => store.leases.release(journal.lease, seen, waitMs, isParked),
       journal.lost,
     );
-    if (lastSeq === undefined) throw new LeaseLost();
+    if (lastSeq === undefined || lastSeq < seen) throw new LeaseLost();
     return lastSeq === seen ? this.markReleased() : journal.catchUpTo(lastSeq);
   }
 

@@ -187,21 +187,24 @@ export class Journal {
       metadata: [this.folded.state.active?.overrides.metadata, this.folded.state.fields.metadata],
       blobs: [...this.factBlobs, ...(withDecisions ? this.decisionBlobs : [])],
       expect: withDecisions ? this.folded.cursor : undefined,
-      // The number makes it safe to ask again after a commit of unknown outcome: the log takes each number once.
-      lease: { epoch, write: ++this.writes, ms: this.store.leases.ms },
+      // The log takes each number once, and in order. So a commit of unknown outcome can be sent again, and none follows
+      // one that a failover has lost.
+      lease: { epoch, write: this.writes + 1, ms: this.store.leases.ms },
     };
     this.sending = facts;
     const result = await retryOnOutage(
       () => (work ? this.store.appendWith(tenant, write, work) : this.store.append(tenant, write)),
       this.lost,
     );
-    if (result.outcome === 'fenced' || result.outcome === 'missing') throw new LeaseLost();
+    const isCutShort = result.lastSeq - result.events.length < this.folded.cursor;
+    if (result.outcome === 'fenced' || result.outcome === 'missing' || isCutShort) throw new LeaseLost();
     if (result.outcome === 'behind') {
       this.sending = 0;
       await this.read(result.lastSeq);
       return false;
     }
 
+    this.writes++;
     const [first] = result.events;
     await this.read(first ? first.seq - 1 : result.lastSeq);
     const before = this.folded.state;

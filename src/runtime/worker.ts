@@ -112,6 +112,10 @@ export class Worker {
     this.parts.workspaces.drop(session);
   }
 
+  clearCache(): void {
+    this.folds.clear();
+  }
+
   /** Lets each step in progress finish, and hands the sessions on. */
   async stop(patienceMs: number = STEP_PATIENCE_MS): Promise<void> {
     this.stopping = true;
@@ -197,10 +201,12 @@ export class Worker {
     await this.parts.store.leases.heartbeat();
     const journals = this.drivers().map((driver) => driver.journal);
     if (journals.length === 0) return;
+    const cursors = journals.map((journal) => journal.folded.cursor);
     const lastSeqs = await this.parts.store.leases.renew(journals.map((journal) => journal.lease));
-    for (const journal of journals) {
+    for (const [i, journal] of journals.entries()) {
       const lastSeq = lastSeqs.get(journal.lease.session);
-      if (lastSeq === undefined) journal.lose();
+      // A log that has become shorter was cut by a failover.
+      if (lastSeq === undefined || lastSeq < (cursors[i] ?? 0)) journal.lose();
       else journal.catchUpSoon(lastSeq);
     }
   }

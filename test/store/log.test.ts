@@ -42,6 +42,20 @@ test("a write is refused if its lease is gone, the log has moved, it was made be
   expect([await leases.release(lease as never, 3, null), await leases.claim(id, 9)]).toEqual([5, undefined]);
 });
 
+test('a write is refused if a failover has lost the one before it, or a blob that it needs', async () => {
+  const { id } = await w.api.session();
+  const { leases, blobs } = w.service.store;
+  await append(id, { wake: true });
+  await leases.claim(id, 0);
+  await blobs.of(w.api.tenant).put('stored', Buffer.from('x'));
+  const as = (write: number, ...blobs: string[]) => ({ lease: { epoch: 1, write, ms: 10_000 }, blobs });
+  const delta = draft('message_update', null, { message_id: 'm', index: 0, kind: 'text', delta: 'a' });
+  const outcomes = [];
+  for (const more of [as(2), { ...as(2), events: [delta] }, as(1, 'stored', 'lost'), as(1, 'stored')])
+    outcomes.push((await append(id, more)).outcome);
+  expect(outcomes).toEqual(['fenced', 'fenced', 'fenced', 'ok']);
+});
+
 test('a lone delta is taken once, from the holder alone, and waits for a locked row', async () => {
   const session = await w.api.session();
   const { store } = w.service;

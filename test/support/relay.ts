@@ -4,7 +4,7 @@ import { connect, createServer, type Socket } from 'node:net';
 /** Stands between Reprise and its database, as the address of a managed one does. */
 export async function startRelay(databaseUrl: string) {
   const target = new URL(databaseUrl);
-  const port = Number(target.port);
+  let port = Number(target.port);
   const links = new Map<Socket, Socket | undefined>();
   let isDown = false;
   const relay = createServer({ noDelay: true }, (client) => {
@@ -32,6 +32,10 @@ export async function startRelay(databaseUrl: string) {
       silence();
       await meanwhile();
       isDown = false;
+    },
+    /** New connections go to another server. */
+    pointAt(url: string) {
+      port = Number(new URL(url).port);
     },
     close() {
       relay.close();

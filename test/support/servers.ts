@@ -1,7 +1,7 @@
 // Real servers for tests, benchmarks and the chaos run. Each listens on loopback and is ended by its own pid.
-import { type ChildProcess, spawn } from 'node:child_process';
+import { type ChildProcess, execFile, spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { chmodSync, mkdtempSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
+import { chmodSync, mkdtempSync, readFileSync, renameSync, statSync, writeFileSync } from 'node:fs';
 import { createServer as createHttpServer, type IncomingHttpHeaders, type ServerResponse } from 'node:http';
 import { createServer as createHttpsServer } from 'node:https';
 import { connect, createServer } from 'node:net';
@@ -9,6 +9,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { promisify } from 'node:util';
 import pg from 'pg';
 import { OwnServer } from '../../src/infra/postgres/own-server/server.js';
 import { removeTree } from '../../src/infra/sandbox/disk/home.js';
@@ -84,20 +85,21 @@ export async function newDatabase(serverUrl: string) {
   return url.href;
 }
 
-export async function startPostgres(binaries?: string) {
+export async function startPostgres(binaries?: string, primary?: { url: string; folder: string }) {
   const root = tempFolder();
   const folder = join(root, 'postgres');
-  const server = await OwnServer.start({
-    folder,
-    binaries,
-    cacheDir: root,
-    password: crypto.randomUUID(),
-    onRestart() {},
-  });
+  if (primary) {
+    const copy = ['--write-recovery-conf', '--checkpoint=fast', '--no-sync', '-D', folder, '-d', primary.url];
+    await promisify(execFile)(join(binaries ?? '', 'pg_basebackup'), copy);
+    await promisify(execFile)('chown', ['-R', `${statSync(primary.folder).uid}`, folder]);
+  }
+  const password = primary ? new URL(primary.url).password : crypto.randomUUID();
+  const server = await OwnServer.start({ folder, binaries, cacheDir: root, password, onRestart() {} });
   const settings = join(folder, 'postgresql.conf');
   const pid = () => Number.parseInt(readFileSync(join(folder, 'postmaster.pid'), 'utf8'), 10);
   return {
     url: server.url,
+    folder,
     /** An immediate shutdown, which is a crash to it. Without its settings it cannot start again until `back`. */
     crash() {
       renameSync(settings, `${settings}.away`);

@@ -2,11 +2,11 @@ import { LRUCache } from 'lru-cache';
 import type { BuiltEnvironment } from '../../core/ports/sandbox.js';
 import { TenantError } from '../../lib/errors.js';
 import type { Services } from '../../platform/services.js';
-import { perService } from '../../platform/services.js';
+import { perDatabaseServer } from '../../platform/services.js';
 import type { SelectedEnvironment } from '../../protocol/environments.js';
 import { currentVersion, versionById } from './versions.js';
 
-const known = perService(() => new LRUCache<string, BuiltEnvironment>({ max: 1000 }));
+const known = perDatabaseServer(() => new LRUCache<string, BuiltEnvironment>({ max: 1000 }));
 
 export async function builtEnvironment(
   services: Services,

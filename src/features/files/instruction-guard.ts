@@ -5,13 +5,13 @@ import { toBytes } from '../../core/workspace/tree.js';
 import { eventOf } from '../../log/stored-event.js';
 import { showsPath } from '../../platform/principal.js';
 import type { Context } from '../../platform/services.js';
-import { perService } from '../../platform/services.js';
+import { perDatabaseServer } from '../../platform/services.js';
 import type { Checkpoint } from '../../protocol/files.js';
 import { seqOf } from '../sessions/sessions.js';
 
 const WITH_CHECKPOINT = new Set(['session_created', 'workspace_changed']);
 
-const knownPaths = perService(
+const knownPaths = perDatabaseServer(
   () =>
     new LRUCache<string, { seq: number; paths: InstructionPaths }>({
       maxSize: 100_000,

@@ -3,7 +3,7 @@ import { LRUCache } from 'lru-cache';
 import { rowsOf } from '../../infra/postgres/database.js';
 import { Serial } from '../../lib/time.js';
 import type { Services } from '../../platform/services.js';
-import { perService } from '../../platform/services.js';
+import { perDatabaseServer } from '../../platform/services.js';
 import { MIB } from '../../protocol/limits.js';
 import { mostAlike } from '../search/embeddings.js';
 import { CANDIDATES } from '../search/ranking.js';
@@ -23,7 +23,7 @@ interface Signs {
 
 const NONE: Signs = { batch: 0, ids: new Float64Array(), bits: new Uint32Array() };
 
-const known = perService(() => ({
+const known = perDatabaseServer(() => ({
   loads: new Serial(),
   signs: new LRUCache<string, Signs>({
     maxSize: 128 * MIB,

@@ -4,7 +4,7 @@ import type { SessionState } from '../../core/state.js';
 import { EMPTY } from '../../core/state.js';
 import { eventOf } from '../../log/stored-event.js';
 import type { Context } from '../../platform/services.js';
-import { perService } from '../../platform/services.js';
+import { perDatabaseServer } from '../../platform/services.js';
 import type { TokenView } from '../../platform/token-view.js';
 import type { Page, PageQuery } from '../../protocol/common.js';
 import { countWithin, pageAt, position } from '../../protocol/common.js';
@@ -30,7 +30,7 @@ interface Outline {
   bytes: number;
 }
 
-const outlines = perService(
+const outlines = perDatabaseServer(
   () => new LRUCache<string, Outline>({ maxSize: 64 * MIB, sizeCalculation: ({ bytes }) => bytes }),
 );
 

@@ -13,7 +13,7 @@ import type { Tables, Transaction } from '../../log/store.js';
 import { commit, skipAudit, writeAudit } from '../../platform/audit.js';
 import { createOnce } from '../../platform/idempotency.js';
 import type { Context, Services } from '../../platform/services.js';
-import { perService, systemContext } from '../../platform/services.js';
+import { perDatabaseServer, perService, systemContext } from '../../platform/services.js';
 import { TokenView } from '../../platform/token-view.js';
 import { Metadata } from '../../protocol/common.js';
 import { ApiError, notFound, parseRequest, refuseIf } from '../../protocol/errors.js';
@@ -164,7 +164,7 @@ export async function seqOf(context: Context, id: string, wanted?: number, param
 }
 
 const readers = perService(() => new LRUCache<string, Serial>({ max: 10_000 }));
-const folds = perService(
+const folds = perDatabaseServer(
   () => new LRUCache<string, Folded>({ maxSize: 64 * MIB, sizeCalculation: ({ size }) => size }),
 );
 

@@ -16,7 +16,19 @@ export const GRANT_CURE =
 
 /** All of a process's connections, so that they can be dropped together. After a failover, the old ones may never answer. */
 export class Connections {
+  /** The one that was last connected to. A restart or a failover makes it another object. */
+  server: { startedAt?: string } = {};
   private readonly open = new Set<pg.Client>();
+
+  /** `onNewServer` is called before such a server is asked anything. It may lack commits that this process has seen. */
+  constructor(private readonly onNewServer: () => void = () => {}) {}
+
+  noteServer(startedAt: string): void {
+    this.server.startedAt ??= startedAt;
+    if (this.server.startedAt === startedAt) return;
+    this.server = { startedAt };
+    this.onNewServer();
+  }
 
   add(client: pg.ClientBase): void {
     this.open.add(client as pg.Client);
@@ -80,9 +92,14 @@ export function openPool(url: string, { size, leaseMs, connections }: PoolOption
     query_timeout: 120_000,
     // A frozen process must not hold a session's row for as long as a lease lasts. It is set after connecting,
     // because PgBouncer refuses it as a startup parameter.
-    onConnect(client) {
+    async onConnect(client) {
       connections?.add(client);
-      return client.query(`set idle_in_transaction_session_timeout = ${Math.round(leaseMs * 0.75)}`);
+      const { rows } = await client.query(
+        `select set_config('idle_in_transaction_session_timeout', $1, false),
+          extract(epoch from pg_postmaster_start_time())::text as started_at`,
+        [Math.round(leaseMs * 0.75)],
+      );
+      connections?.noteServer(rows[0].started_at);
     },
   });
   // A lost connection fails its query, which is where it is handled. Unheard, the event would end the process.
