@@ -89,3 +89,23 @@ testWith('bwrap and the right to mount', Boolean(findProgram('bwrap')) && canMou
     await until(async () => (await worker.health()).disk === 'ok', 'the space to come back');
   },
 );
+
+test.each([
+  ['/v1/runs?score=good', 'scores'],
+  ['/v1/agents/shop/stats', 'scores'],
+  ['/v1/usage', 'usage'],
+  ['/v1/audit', 'audit'],
+])('slow requests for %s take turns, a hundred at most, and stop no other tenant', async (path, table) => {
+  const neighbour = await w.stranger();
+  await w.api.post('/v1/agents', { name: 'shop' });
+  const blocked = () => w.sql(`select from pg_locks where relation = $1::regclass and not granted`, table);
+  const { slow } = await w.service.store.transaction(async ({ db }) => {
+    await db.$client.query(`set local idle_in_transaction_session_timeout = 0; lock table ${table}`);
+    const slow = Array.from({ length: 101 }, () => w.api.error('GET', path).then(({ status }) => status));
+    expect(await Promise.race(slow)).toBe(429);
+    await expect.poll(blocked).not.toEqual([]);
+    expect(await neighbour.all('/v1/agents')).toEqual([]);
+    return { slow };
+  });
+  expect((await Promise.all(slow)).filter((status) => status === 200)).toHaveLength(100);
+});

@@ -1,6 +1,7 @@
 import { putBlob } from '../../core/ports/blobs.js';
 import { requireScope } from '../../platform/principal.js';
 import type { Context } from '../../platform/services.js';
+import { readingInTurn } from '../../platform/turns.js';
 import type { SessionAgent } from '../../protocol/agents.js';
 import { ApiError, notFound } from '../../protocol/errors.js';
 import type { DataOf, Draft, Event } from '../../protocol/events.js';
@@ -11,7 +12,7 @@ import type { ReplayOf } from '../../protocol/graders.js';
 import type { RunOverrides } from '../../protocol/runs.js';
 import type { RunInput, RunTarget, Started } from '../runs/start.js';
 import { startRun } from '../runs/start.js';
-import { getSession, readingInTurn } from '../sessions/sessions.js';
+import { getSession } from '../sessions/sessions.js';
 import type { Recordings } from './recordings.js';
 import { addRecordings } from './recordings.js';
 

@@ -5,6 +5,7 @@ import type { Store } from '../../log/store.js';
 import type { Feature } from '../../platform/feature.js';
 import { defineOperation } from '../../platform/operation.js';
 import { audit } from '../../platform/tables.js';
+import { scanningInTurn } from '../../platform/turns.js';
 import type { Page } from '../../protocol/common.js';
 import { listOf, PageQuery } from '../../protocol/common.js';
 import { ActiveRun } from '../../protocol/runs.js';
@@ -58,7 +59,8 @@ export const feature: Feature = {
       tag: 'reports',
       scope: 'usage:read',
       query: UsageQuery,
-      run: ({ store, tenant }, { query, headers }) => usageReport(store, tenant, query, headers.accept),
+      run: (context, { query, headers }) =>
+        scanningInTurn(context, () => usageReport(context.store, context.tenant, query, headers.accept)),
     }),
     defineOperation({
       ...changes,
@@ -67,7 +69,7 @@ export const feature: Feature = {
       tag: 'reports',
       scope: 'audit:read',
       query: AuditQuery,
-      run: ({ store, tenant }, { query }) => listAudit(store, tenant, query),
+      run: (context, { query }) => scanningInTurn(context, () => listAudit(context.store, context.tenant, query)),
     }),
     defineOperation({
       ...totals,

@@ -1,5 +1,6 @@
 import type { Feature } from '../../platform/feature.js';
 import { defineOperation } from '../../platform/operation.js';
+import { scanningInTurn } from '../../platform/turns.js';
 import { listOf } from '../../protocol/common.js';
 import { getAgent } from '../agents/agents.js';
 import { indexOlder } from './indexer.js';
@@ -18,7 +19,7 @@ export const feature: Feature = {
       scope: 'sessions:read',
       query: RunQuery,
       output: listOf(FoundRun),
-      run: (context, { query }) => findRuns(context, query),
+      run: (context, { query }) => scanningInTurn(context, () => findRuns(context, query)),
     }),
     defineOperation({
       route: 'GET /agents/:id/stats',
@@ -28,10 +29,10 @@ export const feature: Feature = {
       scope: ['agents:read', 'usage:read'],
       query: Period,
       output: listOf(VersionStats),
-      run: async (context, { params, query }) => ({
-        data: await statsOf(context, (await getAgent(context, params.id)).id, query),
-        next_cursor: null,
-      }),
+      async run(context, { params, query }) {
+        const { id } = await getAgent(context, params.id);
+        return { data: await scanningInTurn(context, () => statsOf(context, id, query)), next_cursor: null };
+      },
     }),
   ],
 };

@@ -6,12 +6,13 @@ import { eventOf } from '../../log/stored-event.js';
 import type { Context } from '../../platform/services.js';
 import { perDatabaseServer } from '../../platform/services.js';
 import type { TokenView } from '../../platform/token-view.js';
+import { readingInTurn } from '../../platform/turns.js';
 import type { Page, PageQuery } from '../../protocol/common.js';
 import { countWithin, pageAt, position } from '../../protocol/common.js';
 import type { Message } from '../../protocol/content.js';
 import type { Event } from '../../protocol/events.js';
 import { MIB } from '../../protocol/limits.js';
-import { readingInTurn, seqOf, tokenViewOf } from './sessions.js';
+import { seqOf, tokenViewOf } from './sessions.js';
 
 // The whole conversation is the fold of the log as if nothing had been compacted. That fold is made once, without the long
 // texts, and kept. A page then reads only its own events.

@@ -6,15 +6,16 @@ import { TreeEditor } from '../../core/workspace/editor.js';
 import { toBytes } from '../../core/workspace/tree.js';
 import { newId } from '../../lib/ids.js';
 import { mergePatch } from '../../lib/json.js';
-import { Pace, Serial } from '../../lib/time.js';
+import { Pace } from '../../lib/time.js';
 import type { NewSession, SessionLock } from '../../log/sessions.js';
 import type { Folded } from '../../log/snapshots.js';
 import type { Tables, Transaction } from '../../log/store.js';
 import { commit, skipAudit, writeAudit } from '../../platform/audit.js';
 import { createOnce } from '../../platform/idempotency.js';
 import type { Context, Services } from '../../platform/services.js';
-import { perDatabaseServer, perService, systemContext } from '../../platform/services.js';
+import { perDatabaseServer, systemContext } from '../../platform/services.js';
 import { TokenView } from '../../platform/token-view.js';
+import { readingInTurn } from '../../platform/turns.js';
 import { Metadata } from '../../protocol/common.js';
 import { ApiError, notFound, parseRequest, refuseIf } from '../../protocol/errors.js';
 import type { SessionFields } from '../../protocol/events.js';
@@ -163,17 +164,9 @@ export async function seqOf(context: Context, id: string, wanted?: number, param
   return notPast(last, wanted ?? last, param);
 }
 
-const readers = perService(() => new LRUCache<string, Serial>({ max: 10_000 }));
 const folds = perDatabaseServer(
   () => new LRUCache<string, Folded>({ maxSize: 64 * MIB, sizeCalculation: ({ size }) => size }),
 );
-
-/** A tenant's reads of whole logs take turns, so that many at once cost the memory of one. */
-export function readingInTurn<T>(context: Context, read: () => Promise<T>): Promise<T> {
-  const turns = readers(context).get(context.tenant) ?? new Serial();
-  readers(context).set(context.tenant, turns);
-  return turns.run(read);
-}
 
 /** The session's state as of that event, or else now. */
 export async function stateOf(context: Context, id: string, at?: number): Promise<SessionState> {
