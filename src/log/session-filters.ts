@@ -68,6 +68,12 @@ export function sessionFilter(tenant: string, query: SessionQuery): SQL | undefi
   );
 }
 
+/** Whether it searches by something that has no index, among all of a tenant's sessions. */
+export function needsScan(query: SessionQuery, reach: Reach): boolean {
+  const isNarrowed = (reach.user ?? query.user ?? query.parent_id) !== undefined;
+  return !isNarrowed && Boolean(query.query || query.last_status || metadataFiltersIn(query).length);
+}
+
 export function sessionOrder({ order }: SessionQuery): SQL[] {
   return order === 'updated' ? [desc(sessions.updated_at), desc(sessions.id)] : [desc(sessions.id)];
 }

@@ -95,6 +95,7 @@ test.each([
   ['/v1/agents/shop/stats', 'scores'],
   ['/v1/usage', 'usage'],
   ['/v1/audit', 'audit'],
+  ['/v1/sessions?query=word', 'runs'],
 ])('slow requests for %s take turns, a hundred at most, and stop no other tenant', async (path, table) => {
   const neighbour = await w.stranger();
   await w.api.post('/v1/agents', { name: 'shop' });

@@ -2,11 +2,14 @@ import { z } from 'zod';
 import { viewOf } from '../../core/view.js';
 import { bytesIn } from '../../core/workspace/inputs.js';
 import { BYTES } from '../../lib/media-type.js';
+import { needsScan } from '../../log/session-filters.js';
 import { eventOf } from '../../log/stored-event.js';
 import type { Feature } from '../../platform/feature.js';
 import { bytesOf, defineOperation, download, NoBody } from '../../platform/operation.js';
 import { requireGrant } from '../../platform/principal.js';
 import type { Context } from '../../platform/services.js';
+import { scanningInTurn } from '../../platform/turns.js';
+import type { Page } from '../../protocol/common.js';
 import { listOf, metadataFiltersIn, PageQuery, SeqParam } from '../../protocol/common.js';
 import { Message } from '../../protocol/content.js';
 import { ApiError, notFound } from '../../protocol/errors.js';
@@ -73,7 +76,8 @@ export const feature: Feature = {
         const { store, tenant, principal } = context;
         if (principal.grant && metadataFiltersIn(query).length > 0)
           throw new ApiError('forbidden', 'A token cannot filter by metadata.');
-        const page = await store.sessions.list(tenant, { ...query, agent }, principal);
+        const list = (): Promise<Page<Session>> => store.sessions.list(tenant, { ...query, agent }, principal);
+        const page = await (needsScan(query, principal) ? scanningInTurn(context, list) : list());
         return { ...page, data: page.data.map((session) => shown(context, session)) };
       },
     }),
