@@ -11,7 +11,7 @@ import { Journal, LeaseLost } from './journal.js';
 import { Network } from './network.js';
 import { Observer } from './observer.js';
 import type { Plan } from './plan.js';
-import { retryingBlobs, retryOnOutage } from './retry-on-outage.js';
+import { mayPass, retryingBlobs, retryOnOutage } from './retry-on-outage.js';
 import { RunningNodes } from './running-nodes.js';
 import type { SessionContext, WorkerParts } from './session-context.js';
 import { CANCELLED } from './session-context.js';
@@ -26,6 +26,7 @@ const SHORT_WAIT_MS = 1500;
 /** Steps that wait for nothing, such as refused calls, would otherwise hold the event loop. */
 const STEPS_BEFORE_YIELD = 16;
 const USER_LIMIT_WAIT_MS = 1000;
+const OUTAGE_PAUSE_MS = 250;
 /** The steps that a run's `max_seconds` cuts short. The others only close what is open. */
 const TIMED_STEPS = new Set<Step['type']>([
   'accept_input',
@@ -62,6 +63,8 @@ export class Driver {
   private step = new AbortController();
   private turnsBegun = 0;
   private shortWait?: AbortController;
+  /** When the first of the plannings that have met an outage in a row began. */
+  private outageSince?: number;
 
   constructor(
     parts: WorkerParts,
@@ -146,8 +149,12 @@ export class Driver {
     nodes.hasFinishedNode = false;
     network.reopen();
 
-    let step = decide(journal.stateForDecision(), Date.now());
-    if (step.type === 'follow_flow') step = await nextFlowStep(this.session, step.run, controller.signal);
+    const decided = decide(journal.stateForDecision(), Date.now());
+    const step =
+      decided.type === 'follow_flow'
+        ? await this.unlessOutage(() => nextFlowStep(this.session, decided.run, controller.signal))
+        : decided;
+    if (!step) return;
     if (step.type === 'rest') return this.rest(step.until === null ? null : Math.max(step.until - Date.now(), 0));
     if (step.type === 'start_run') return this.admit(step.run);
     if (this.state === 'handing_over' && step.type !== 'record' && step.type !== 'end_run') return this.rest(0);
@@ -164,10 +171,25 @@ export class Driver {
     const deadline = TIMED_STEPS.has(step.type) ? deadlineOf(journal.state) : undefined;
     const timer = deadline && setTimeout(() => controller.abort(CANCELLED), deadline - Date.now() + 1);
     try {
-      const plan = await planStep(this.session, step as PlannedStep, controller.signal);
+      const plan = await this.unlessOutage(() => planStep(this.session, step as PlannedStep, controller.signal));
+      if (!plan) return;
+      this.outageSince = undefined;
       await (plan.waitMs ? this.release(plan.waitMs) : this.commitStep(plan));
     } finally {
       clearTimeout(timer);
+    }
+  }
+
+  /** Undefined if the planning met an outage. The step is then decided anew, since giving up would count as a crash. */
+  private async unlessOutage<T>(plan: () => T | Promise<T>): Promise<T | undefined> {
+    const began = Date.now();
+    try {
+      return await plan();
+    } catch (error) {
+      this.outageSince ??= began;
+      if (!mayPass(error, this.outageSince)) throw error;
+      await sleep(OUTAGE_PAUSE_MS, this.journal.lost);
+      return undefined;
     }
   }
 

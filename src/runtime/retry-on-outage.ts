@@ -4,6 +4,11 @@ import { sleep } from '../lib/time.js';
 
 const PATIENCE_MS = 600_000;
 
+/** Whether it is an outage that is still worth waiting for. `since` is the time of the first try. */
+export function mayPass(error: unknown, since: number): boolean {
+  return isOutage(error) && !isDiskFull(error) && Date.now() - since <= PATIENCE_MS;
+}
+
 /** Tries again while the database or S3 is away, so that a step in progress outlives their restart. */
 export async function retryOnOutage<T>(attempt: () => Promise<T>, signal?: AbortSignal): Promise<T> {
   const began = Date.now();
@@ -11,7 +16,7 @@ export async function retryOnOutage<T>(attempt: () => Promise<T>, signal?: Abort
     try {
       return await attempt();
     } catch (error) {
-      if (!isOutage(error) || isDiskFull(error) || Date.now() - began > PATIENCE_MS) throw error;
+      if (!mayPass(error, began)) throw error;
     }
     await sleep(pause, signal);
     signal?.throwIfAborted();

@@ -44,6 +44,29 @@ test('through a crash of PostgreSQL requests get 503, and a stream and its run g
   expect(await query(postgres.url, 'show fsync')).toEqual([{ fsync: 'on' }]);
 });
 
+test('a step whose planning loses its connection is planned again, and is no crash', async () => {
+  await w.node('worker');
+  const [asked, answered] = [latch(), latch()];
+  w.model.script = async ({ input, turn }) => {
+    if (input !== 'go' || turn > 0) return { say: 'finished' };
+    asked.open();
+    await answered.opened;
+    return { calls: [['task', { agent: 'helper', prompt: 'help' }]] };
+  };
+  await w.api.post('/v1/agents', { name: 'helper' });
+  const session = await w.api.session({ subagents: ['helper'] });
+  const run = await session.start('go');
+  await asked.opened;
+  await w.service.store.transaction(async ({ db }) => {
+    await db.$client.query('set local idle_in_transaction_session_timeout = 0; lock table agents');
+    answered.open();
+    const endWaiting = `select pg_terminate_backend(pid) from pg_locks where relation = 'agents'::regclass and not granted`;
+    await expect.poll(() => w.sql(endWaiting)).not.toEqual([]);
+  });
+  expect(await session.ended(run)).toMatchObject({ status: 'completed' });
+  expect([await session.outcomes(), await session.events('run_recovered')]).toEqual([['ok'], []]);
+});
+
 test('on PostgreSQL a run reaches a worker through BullMQ', async () => {
   const { worker } = await w.node('worker');
   const offered = new Promise((resolve) => Object.assign(worker ?? {}, { offer: async (id: string) => resolve(id) }));
