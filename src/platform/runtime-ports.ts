@@ -32,6 +32,8 @@ export interface RuntimePorts {
   models(tenant: string, profile: TenantProfile, secrets: () => Promise<Secrets>): Promise<ModelCatalog>;
   /** Which monthly limit on cost has been reached, in words, if any has. */
   spentLimit(tenant: string, user: string | null, limits: TenantLimits): Promise<string | undefined>;
+  /** Sets a call's cost aside until it ends. False if it must wait, since the calls in flight may use up a monthly limit. */
+  reserveCost(call: PlannedCall, limits: TenantLimits): Promise<boolean>;
   prepareSubagent(parent: ParentCall, task: SubagentTask): Promise<NewChildSession>;
   /** Brings a parent's log up to date with this subagent. */
   reportToParent(tenant: string, session: string): Promise<void>;
@@ -55,6 +57,7 @@ export const PORT_NAMES = Object.keys({
   signingSecret: true,
   models: true,
   spentLimit: true,
+  reserveCost: true,
   prepareSubagent: true,
   reportToParent: true,
   collectSubagent: true,
@@ -114,6 +117,20 @@ export type EnvironmentChoice =
   | { status: 'failed'; message: string }
   /** The version is kept for as long as a session holds the blob `pin`. */
   | { status: 'ready'; selected: SelectedEnvironment; pin: string };
+
+/** A model call that is about to be made. */
+export interface PlannedCall {
+  tenant: string;
+  user: string | null;
+  session: string;
+  run: string;
+  /** A flow's step, or 0 for an agent's turn. */
+  step: number;
+  /** The session's last event before it. */
+  seq: number;
+  /** The most that it may cost. */
+  usd: number;
+}
 
 export interface ParentCall {
   tenant: string;

@@ -21,7 +21,7 @@ import { NO_USAGE } from '../protocol/common.js';
 import { textOf } from '../protocol/content.js';
 import type { DataOf, Draft, ModelFailure } from '../protocol/events.js';
 import { draft } from '../protocol/events.js';
-import { billedUser, isOverBudget } from './budget.js';
+import { billedUser, hasMonthlyLimit, isOverBudget, RESERVE_AGAIN_MS, reserveCall } from './budget.js';
 import { LeaseLost } from './journal.js';
 import { retryOnOutage } from './retry-on-outage.js';
 import type { SessionContext } from './session-context.js';
@@ -95,6 +95,16 @@ export async function askModel(session: SessionContext, scope: Scope, question: 
     return { failure: OVER_BUDGET };
   while (!signal.aborted) {
     const client = await clientOf(scope, model);
+    const limits = await session.tenant.limits();
+    if (step && run && client && hasMonthlyLimit(state, limits)) {
+      const call = { run, step, model: client.info, input: tokensInView(view), settings };
+      if (!(await retryOnOutage(() => reserveCall(session, limits, call), journal.lost))) {
+        if (await retryOnOutage(() => isOverBudget(session, state.active), journal.lost))
+          return { failure: OVER_BUDGET };
+        await sleep(RESERVE_AGAIN_MS, signal);
+        continue;
+      }
+    }
     const message = { message_id: newId('msg'), model, step };
     if (step) await journal.emit([messageStart(run ?? '', message, tokensInView(view), client)]);
     const reply = await attemptModel(session, scope, client, {

@@ -3,10 +3,16 @@ import { budgetsOf, isSpent } from '../core/limits.js';
 import type { ModelCatalog } from '../core/ports/model.js';
 import { priceFault } from '../core/ports/model.js';
 import type { RunState, SessionState } from '../core/state.js';
+import { priced } from '../core/usage.js';
 import { TenantError } from '../lib/errors.js';
+import type { ModelSettings } from '../protocol/agents.js';
 import { NO_USAGE } from '../protocol/common.js';
+import type { Model } from '../protocol/models.js';
 import type { TenantLimits } from '../protocol/tenants.js';
 import type { SessionContext } from './session-context.js';
+
+/** How long a call that found no room in a monthly limit waits before it asks again. */
+export const RESERVE_AGAIN_MS = 1000;
 
 /** Whether a monthly limit is spent, or a budget that this run shares with other sessions. Only the ledger knows that. */
 export async function isOverBudget(
@@ -27,17 +33,45 @@ export async function isOverBudget(
   return false;
 }
 
+/** Whether a monthly limit on cost applies to the session. */
+export function hasMonthlyLimit(state: SessionState, limits: TenantLimits): boolean {
+  const ofUser = billedUser(state) === null ? undefined : limits.user_monthly_cost_usd;
+  return typeof (limits.monthly_cost_usd ?? ofUser) === 'number';
+}
+
+/** Sets aside what a call may cost. False if it must wait, since the calls in flight may use up a monthly limit. */
+export async function reserveCall(
+  { journal, ports }: SessionContext,
+  limits: TenantLimits,
+  {
+    run,
+    step = 0,
+    model,
+    input,
+    settings,
+  }: { run: string; step?: number; model: Model; input: number; settings?: ModelSettings },
+): Promise<boolean> {
+  const output = settings?.max_output_tokens ?? model.max_output_tokens;
+  const usd = priced({ input, output }, model.cost, true).cost_usd;
+  if (usd === 0) return true;
+  // Otherwise the end of the last call would be taken for this one's.
+  await journal.flush();
+  const { tenant, session } = journal.lease;
+  const user = billedUser(journal.state);
+  return ports.reserveCost({ tenant, user, session, run, step, seq: journal.folded.cursor, usd }, limits);
+}
+
 export function billedUser({ replay, fields }: SessionState): string | null {
   return replay ? null : fields.user;
 }
 
 export function hasCostLimit(state: SessionState, limits: TenantLimits): boolean {
-  return [
-    limits.monthly_cost_usd,
-    billedUser(state) === null ? undefined : limits.user_monthly_cost_usd,
-    agentOf(state).limits?.max_cost_usd,
-    ...(state.parent?.budgets ?? []).map((budget) => budget.max_cost_usd),
-  ].some((limit) => typeof limit === 'number');
+  return (
+    hasMonthlyLimit(state, limits) ||
+    [agentOf(state).limits?.max_cost_usd, ...(state.parent?.budgets ?? []).map((budget) => budget.max_cost_usd)].some(
+      (limit) => typeof limit === 'number',
+    )
+  );
 }
 
 /** The same models, of which those without a price fail without being asked. */

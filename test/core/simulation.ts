@@ -148,6 +148,7 @@ export class Simulation {
       collectSubagent,
 
       spentLimit: async () => undefined,
+      reserveCost: async () => true,
       secrets: async () => new Secrets(new Map(), new Map(), EMPTY.fields, new Mask([], String)),
       models: async () => ({ defaultId: 'm', find: () => client, discover: async () => {} }),
       prepareSubagent: async () => ({ session: newId('ses'), write: async () => {} }),

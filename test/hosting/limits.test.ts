@@ -2,7 +2,7 @@ import { expect, test } from 'vitest';
 import { systemContext } from '../../src/platform/services.js';
 import { deleteSessions } from '../../src/sessions/lifecycle/deletion.js';
 import { Client } from '../support/client.js';
-import { latch, never } from '../support/model.js';
+import { type Call, latch, never } from '../support/model.js';
 import { until } from '../support/servers.js';
 import { mostAtOnce, useWorld } from '../support/world.js';
 
@@ -119,6 +119,52 @@ test('at a cost limit an active run ends and a new one is refused, for that user
     api.tenant,
   );
   expect(await api.error('POST', `${ada.path}/runs`, { input: 'go' })).toMatchObject({ status: 202 });
+});
+
+test.each([
+  ['a user', { user_monthly_cost_usd: 0.001 }, {}],
+  ['a tenant', { monthly_cost_usd: 0.001 }, {}],
+  ["a user's flows", { user_monthly_cost_usd: 0.001 }, { kind: 'flow', nodes: { ask: { type: 'llm', prompt: 'x' } } }],
+])('runs of %s that start at once, on two workers, pass a cost limit by one call', async (_, limits, agent) => {
+  w.model.script = () => ({ say: ['a', 'b'], paceMs: 100, tokens: [90_000, 3000] });
+  const api = await tenant(limits);
+  const sessions = await times(8, () => api.session(agent, { user: 'ada' }));
+  await times(8, async (i) => sessions[i]?.start('go'));
+  await times(2, () => w.node('worker'));
+  const ended = () => w.sql('select status from runs where tenant_id = $1 and end_seq is not null', api.tenant);
+  await expect.poll(ended).toHaveLength(8);
+  expect((await ended()).filter(({ status }) => status === 'completed')).toHaveLength(1);
+  expect(await w.sql('select sum(cost_usd)::float8 from usage where tenant_id = $1', api.tenant)).toEqual([
+    { sum: 0.3 },
+  ]);
+});
+
+test.each([
+  ['one user with plenty left', 1000, () => 'ada'],
+  ['users with little left', 0.001, (i: number) => `user${i}`],
+])('the calls of %s are made side by side', async (_, user_monthly_cost_usd, userOf) => {
+  await w.node('worker');
+  const [all, api] = [latch(), await tenant({ user_monthly_cost_usd })];
+  let asked = 0;
+  w.model.script = () => {
+    if (++asked === 4) all.open();
+    return { say: [all.opened, 'ok'] };
+  };
+  const runs = await times(4, async (i) => (await api.session(undefined, { user: userOf(i) })).run('go'));
+  expect(runs.map(({ status }) => status)).toEqual(Array(4).fill('completed'));
+});
+
+test('with room for one call at a time, a parent and its subagents all finish', async () => {
+  await w.node('worker');
+  const api = await tenant({ user_monthly_cost_usd: 0.001 });
+  await api.post('/v1/agents', { name: 'aide' });
+  const task: Call = ['task', { agent: 'aide', prompt: 'help' }];
+  w.model.script = ({ input, turn }) => ({
+    ...(input === 'go' && turn === 0 ? { calls: [task, task] } : { say: 'done' }),
+    tokens: [1, 1],
+  });
+  const run = await (await api.session({ subagents: ['aide'] }, { user: 'ada' })).run('go');
+  expect([run.status, w.model.last.results]).toEqual(['completed', Array(2).fill(expect.stringContaining('done'))]);
 });
 
 test('queued runs and open streams are capped', async () => {

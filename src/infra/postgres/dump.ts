@@ -7,7 +7,7 @@ import { SetupError } from '../../lib/errors.js';
 import { parseObject } from '../../lib/json.js';
 
 /** Caches, and what a migration writes itself. */
-const LEFT_OUT = ['migrations', 'snapshots', 'paces', 'writable'];
+const LEFT_OUT = ['migrations', 'snapshots', 'paces', 'reservations', 'writable'];
 const END_OF_TABLE = '\\.';
 const END = '{"end":true}';
 

@@ -13,7 +13,7 @@ import type { ReplyBlock } from '../../protocol/content.js';
 import type { DataOf, Draft, ModelFailure, ToolSpec } from '../../protocol/events.js';
 import { draft } from '../../protocol/events.js';
 import { attemptModel, clientOf, messageStart } from '../ask-model.js';
-import { isOverBudget } from '../budget.js';
+import { hasMonthlyLimit, isOverBudget, RESERVE_AGAIN_MS, reserveCall } from '../budget.js';
 import { planWithHooks, runHooks } from '../hooks.js';
 import type { Plan } from '../plan.js';
 import type { SessionContext } from '../session-context.js';
@@ -35,16 +35,28 @@ export async function callModel(session: SessionContext, run: RunState, signal: 
       planMessage(session, scopeOf(session, signal), run, model, client),
     );
   };
-  if (run.turn) return fitAndAsk();
+  if (run.turn) return (await waitForBudget(session, run, signal)) ?? fitAndAsk();
   const [scope, turn] = [scopeOf(session, signal), run.turns + 1];
   const signIn = await askToSignIn(session, scope, run);
   return (
     signIn ??
+    (await waitForBudget(session, run, signal)) ??
     planWithHooks(session, scope, 'before_model', async () => {
       const { blocked } = await runHooks(session, scope, 'before_model', `turn ${turn}`, { turn });
       return blocked ? {} : updateContext(session, run, signal, fitAndAsk);
     })
   );
+}
+
+/** A wait, if the calls in flight may use up a monthly limit. Otherwise this call's cost has been set aside. */
+async function waitForBudget(session: SessionContext, run: RunState, signal: AbortSignal): Promise<Plan | undefined> {
+  const limits = await session.tenant.limits();
+  if (!hasMonthlyLimit(session.journal.state, limits)) return undefined;
+  const scope = scopeOf(session, signal);
+  const client = await clientOf(scope, scope.agent.model ?? (await scope.models()).defaultId);
+  if (!client) return undefined;
+  const call = { run: run.id, model: client.info, input: tokensOf(scope.state), settings: scope.agent.settings };
+  return (await reserveCall(session, limits, call)) ? undefined : { waitMs: RESERVE_AGAIN_MS };
 }
 
 function planMessage(

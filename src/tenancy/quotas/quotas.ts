@@ -52,17 +52,18 @@ function tooManyRuns(who: string, most: number): ApiError {
   return new ApiError('rate_limited', message, null, 1);
 }
 
-/** Which limit on cost has been reached this month, in words, if any has. */
+/** Which limit on cost has been reached this month, in words, if any has. `reserved` counts as spent. */
 export async function spentLimit(
   services: Services,
   tenant: string,
   user: string | null,
   limits: TenantLimits,
+  reserved: { tenant: number; user: number } = { tenant: 0, user: 0 },
 ): Promise<string | undefined> {
   const { monthly_cost_usd: ofTenant, user_monthly_cost_usd: ofUser } = limits;
-  if (typeof ofTenant === 'number' && (await monthlyCost(services, tenant)) >= ofTenant)
+  if (typeof ofTenant === 'number' && (await monthlyCost(services, tenant)) + reserved.tenant >= ofTenant)
     return `This tenant has spent its $${ofTenant} for the month.`;
-  if (typeof ofUser === 'number' && user && (await monthlyCost(services, tenant, user)) >= ofUser)
+  if (typeof ofUser === 'number' && user && (await monthlyCost(services, tenant, user)) + reserved.user >= ofUser)
     return `The session's user has spent their $${ofUser} for the month.`;
   return undefined;
 }
