@@ -13,7 +13,7 @@ import { draft } from '../../protocol/events.js';
 import type { Terms } from '../../protocol/exchanges.js';
 import { questionIn } from '../../protocol/questions.js';
 import type { Input } from '../../protocol/runs.js';
-import { chooseAgent, refusalOfRun } from '../../tenancy/index.js';
+import { chooseAgent, spentLimit } from '../../tenancy/index.js';
 import { answerInChat, prepareAnswers, resolveAction } from '../actions/answers.js';
 import { rewindIn } from '../lifecycle/forks.js';
 import { cancelEvents, cancelRun } from '../runs/cancel.js';
@@ -114,8 +114,14 @@ export async function sendNext(
   const input = await inputOf(context, { session }, sent, missing);
   if (cut !== undefined) {
     // An edit that will be refused must not cost the answer in progress. Stopping makes room in the queue, but no budget.
-    const refusal = await refusalOfRun(context, { session });
-    if (refusal?.code === 'quota_exceeded') throw refusal;
+    const { store, tenant, principal } = context;
+    const spent = await spentLimit(
+      context,
+      tenant,
+      await store.sessions.userOf(tenant, session),
+      principal.limits ?? {},
+    );
+    if (spent) throw new ApiError('quota_exceeded', spent);
     await stopAll(context, session);
   }
   const reply = cut === undefined && isWaiting ? await replyIn(context, session, sent, input) : undefined;
