@@ -350,3 +350,20 @@ test('attachments without names are all kept', async () => {
   await send('second', (await session()).id);
   expect(await (await session()).files()).toEqual([expect.stringMatching(/\.csv$/), expect.stringMatching(/\.csv$/)]);
 });
+
+test('every tab is told that a stopped answer was cut', async () => {
+  const page = await pageOf();
+  w.model.script = () => ({ say: ['So far', never] });
+  const first = await page.begin([['u1', 'go']]);
+  await (await session()).sees('So far');
+  const second = await page.api.send('GET', '/ai-sdk/shop/chat/stream');
+  const messages = [{ id: 'u1', role: 'user', content: 'go' }];
+  const third = await page.api.send('POST', '/ag-ui/shop', { threadId: 'chat', runId: 'r', messages });
+  await page.api.post('/ai-sdk/shop/chat/stop', {});
+  for (const response of [first, second])
+    expect((await page.chunksOf(response)).slice(-2)).toMatchObject([
+      { type: 'abort' },
+      { type: 'finish', finishReason: 'other' },
+    ]);
+  expect((await page.chunksOf(third)).at(-1)).toMatchObject({ type: 'RUN_FINISHED', outcome: { type: 'cancelled' } });
+});

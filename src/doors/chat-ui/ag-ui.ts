@@ -166,7 +166,7 @@ function eventsOf(part: Part, run: Pick<Body, 'threadId' | 'runId'>): object[] {
       return [
         part.error
           ? { type: 'RUN_ERROR', code: part.code, message: part.error }
-          : { type: 'RUN_FINISHED', ...run, outcome: outcomeOf([]) },
+          : { type: 'RUN_FINISHED', ...run, outcome: { type: part.isCancelled ? 'cancelled' : 'success' } },
       ];
   }
 }

@@ -142,6 +142,12 @@ function chunksOf(part: Part): object[] {
         { type: 'finish', finishReason: part.asked.length > 0 ? 'tool-calls' : 'stop' },
       ];
     case 'end':
+      // `useChat` passes over an `abort`, and tells the page only the finish reason.
+      if (part.isCancelled)
+        return [
+          { type: 'abort', reason: 'The answer was stopped.' },
+          { type: 'finish', finishReason: 'other' },
+        ];
       return [part.error ? { type: 'error', errorText: part.error } : { type: 'finish', finishReason: 'stop' }];
   }
 }

@@ -22,7 +22,7 @@ export type Part =
   /** One of the next two comes last. `asked` is what the front end is to answer, and `unsaid` the next question if it is new to it. */
   | { type: 'pause'; asked: PendingAction[]; unsaid: PendingAction[] }
   /** With a `code`, the stream could not go on, though the run may. */
-  | { type: 'end'; error?: string; code?: string };
+  | { type: 'end'; error?: string; code?: string; isCancelled?: boolean };
 
 /** What the front end has already, and is not sent again. */
 export interface Had {
@@ -92,9 +92,9 @@ export class Reader {
       }
       case 'ended': {
         const { status, stop_reason, error } = change.end;
-        const isFine = status === 'completed' || status === 'cancelled';
+        if (status === 'cancelled') return [...this.closeAll(), { type: 'end', isCancelled: true }];
         const why = STOPPED[stop_reason] ?? `The run ended as ${stop_reason}. ${error?.message ?? ''}`.trim();
-        return [...this.closeAll(), { type: 'end', error: isFine ? undefined : why }];
+        return [...this.closeAll(), { type: 'end', error: status === 'completed' ? undefined : why }];
       }
       default:
         return [];
