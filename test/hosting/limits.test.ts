@@ -124,7 +124,11 @@ test('at a cost limit an active run ends and a new one is refused, for that user
 test.each([
   ['a user', { user_monthly_cost_usd: 0.001 }, {}],
   ['a tenant', { monthly_cost_usd: 0.001 }, {}],
-  ["a user's flows", { user_monthly_cost_usd: 0.001 }, { kind: 'flow', nodes: { ask: { type: 'llm', prompt: 'x' } } }],
+  [
+    "a user's flows",
+    { user_monthly_cost_usd: 0.001 },
+    { kind: 'flow', start: 'ask', nodes: { ask: { type: 'llm', prompt: 'x' } } },
+  ],
 ])('runs of %s that start at once, on two workers, pass a cost limit by one call', async (_, limits, agent) => {
   w.model.script = () => ({ say: ['a', 'b'], paceMs: 100, tokens: [90_000, 3000] });
   const api = await tenant(limits);
