@@ -1,34 +1,22 @@
 // Runs first in a preview's pages. It gives their scripts the app's cookies under the app's own names, and no others.
 // A page that gets around it gains nothing: what it then sets, other previews pass over.
 
-/** The names are those of `cookiePrefixOf`. It leaves the page, so that a framework finds the elements that it sent. */
+import { cookieNames } from './cookie-names.js';
+
+/** It leaves the page, so that a framework finds the elements that it sent. */
 export function cookieScriptOf(prefix: string): string {
-  return String.raw`(() => {
+  return `(() => {
   document.currentScript?.remove();
-  const [prefix, done] = ['${prefix}', Symbol.for('reprise.cookies')];
+  const done = Symbol.for('reprise.cookies');
   if (window[done]) return;
   window[done] = true;
-  const keptName = (name, path) => prefix + encodeURIComponent(path) + '|' + name;
-  const own = (cookies) => cookies.flatMap((cookie) => {
-    const [, path, name] = (cookie.name.startsWith(prefix) && /^([^|]+)\|(.*)$/.exec(cookie.name.slice(prefix.length))) || [];
-    const isHere = path && encodeURIComponent(location.pathname + '/').startsWith(path.replace(/(%2F)?$/, '%2F'));
-    return isHere ? { ...cookie, name, path: decodeURIComponent(path) } : [];
-  }).sort((a, b) => b.path.length - a.path.length);
+  const names = (${cookieNames})('${prefix}');
+  const own = (cookies) => names.own(cookies, location.pathname).map((cookie) => ({ ...cookie, path: decodeURIComponent(cookie.path) }));
   const replace = (object, name, make) => Object.defineProperty(object, name, make(Object.getOwnPropertyDescriptor(object, name)));
 
   replace(Document.prototype, 'cookie', ({ get, set }) => ({
-    get() {
-      const all = get.call(this).split('; ').map((pair) => ({ name: pair.split('=')[0], value: pair.replace(/^[^=]*=?/, '') }));
-      return own(all).map(({ name, value }) => (name ? name + '=' : '') + value).join('; ');
-    },
-    set(line) {
-      const [pair, ...attributes] = String(line).split(';').map((part) => part.trim());
-      const given = attributes.findLast((each) => /^path\s*=/i.test(each))?.replace(/^[^=]*=\s*/, '');
-      const path = given?.startsWith('/') ? given : location.pathname.replace(/\/[^/]*$/, '') || '/';
-      const kept = attributes.filter((each) => !/^(path|domain)\s*=/i.test(each));
-      const secure = prefix === '__Host-' ? ['Secure'] : [];
-      set.call(this, [keptName(pair.includes('=') ? pair : '=' + pair, path), ...kept, 'Path=/', ...secure].join('; '));
-    },
+    get() { return names.ownHeader(get.call(this), location.pathname); },
+    set(line) { set.call(this, names.keptLine(String(line), location.pathname)); },
   }));
 
   if (!window.CookieStore) return;
@@ -38,7 +26,7 @@ export function cookieScriptOf(prefix: string): string {
     replace(store, method, (native) => ({
       async value(...given) {
         const { name, path, domain, ...rest } = optionsOf(...given);
-        return native.value.call(this, { ...rest, name: keptName(name, path || '/'), path: '/' });
+        return native.value.call(this, { ...rest, name: names.keptName(name, path || '/'), path: '/' });
       },
     }));
   replace(store, 'getAll', (native) => ({

@@ -6,14 +6,15 @@
 
 import type { IncomingMessage } from 'node:http';
 import { sha256 } from '../../lib/crypto.js';
+import { cookieNames } from './cookie-names.js';
 
 const PARTITIONED = 'Secure; SameSite=None; Partitioned';
 /** Only a frame's first request says that it is on another site. This cookie says so for the later ones. */
 const MARK = '__Host-reprise-frame=1';
 
 /**
- * A cookie is kept as PREFIX PATH|NAME, with its path percent-encoded, since `__Host-` allows no path but `/`. That prefix needs
- * HTTPS, so without it there is one that follows from the secret URL. Right under localhost, browsers share no cookie anyway.
+ * What the kept names begin with. `__Host-` needs HTTPS, so without it there is a prefix that follows from the secret URL.
+ * Right under localhost, browsers share no cookie anyway.
  */
 export function cookiePrefixOf(origin: string): string | undefined {
   if (/^https?:\/\/\w+\.localhost(:|$)/.test(origin)) return undefined;
@@ -22,39 +23,25 @@ export function cookiePrefixOf(origin: string): string | undefined {
 
 /** A request's `Cookie`, or '' if none of them is the service's. */
 export function cookiesForService(request: IncomingMessage, origin: string): string {
-  const [all, prefix] = [request.headers.cookie?.split('; ') ?? [], cookiePrefixOf(origin)];
-  if (!prefix) return all.filter((each) => each !== MARK).join('; ');
-  const here = encodeURIComponent(`${pathOf(request)}/`);
+  const [all, prefix] = [request.headers.cookie ?? '', cookiePrefixOf(origin)];
+  if (prefix) return cookieNames(prefix).ownHeader(all, pathOf(request));
   return all
-    .flatMap((each) => {
-      const [, path, pair] = (each.startsWith(prefix) && /^([^|=]+)\|=?(.*)$/s.exec(each.slice(prefix.length))) || [];
-      return path && here.startsWith(path.endsWith('%2F') ? path : `${path}%2F`) ? { path, pair } : [];
-    })
-    .sort((a, b) => b.path.length - a.path.length)
-    .map(({ pair }) => pair)
+    .split('; ')
+    .filter((each) => each !== MARK)
     .join('; ');
 }
 
 /** The `Set-Cookie` lines of the answer to that request. */
 export function cookiesForVisitor(cookies: string[], request: IncomingMessage, origin: string): string[] {
   const [{ headers }, prefix] = [request, cookiePrefixOf(origin)];
-  const own = cookies
-    .map((cookie) => without(cookie, 'domain'))
-    .map((cookie) => (prefix ? renamed(cookie, prefix, pathOf(request)) : cookie));
+  const own = cookies.map((cookie) =>
+    prefix ? cookieNames(prefix).keptLine(cookie, pathOf(request)) : without(cookie, 'domain'),
+  );
   const isMarked = headers.cookie?.split('; ').includes(MARK);
   if (!isMarked && !(headers['sec-fetch-dest'] === 'iframe' && headers['sec-fetch-site'] === 'cross-site')) return own;
   return [...own, ...(isMarked ? [] : [`${MARK}; Path=/; HttpOnly`])].map(
     (cookie) => `${without(cookie, 'secure|samesite|partitioned')}; ${PARTITIONED}`,
   );
-}
-
-/** `from` is the path of the request, whose folder is that of a cookie which names none. */
-function renamed(cookie: string, prefix: string, from: string): string {
-  const given = [...cookie.matchAll(/;\s*path\s*=([^;]*)/gi)].at(-1)?.[1]?.trim();
-  const path = given?.startsWith('/') ? given : from.slice(0, from.lastIndexOf('/')) || '/';
-  const nameless = /^[^;]*=/.test(cookie) ? '' : '=';
-  const secure = prefix === '__Host-' ? '; Secure' : '';
-  return `${prefix}${encodeURIComponent(path)}|${nameless}${without(cookie, 'path')}; Path=/${secure}`;
 }
 
 function without(cookie: string, attributes: string): string {
