@@ -41,6 +41,14 @@ export function tagged(tag: string, text: string, source?: string): string {
   return `<${tag}${source ? ` from=${JSON.stringify(source).replace(/[<>]/g, '_')}` : ''}>\n${safe}\n</${tag}>`;
 }
 
+/** What `tagged` has put in that tag, within a text that may be cut short. Without the tag, the whole text. */
+export function untagged(tag: string, text: string): string {
+  const opening = text.indexOf(`<${tag}`);
+  if (opening < 0) return text;
+  const [start, end] = [text.indexOf('\n', opening) + 1, text.indexOf(`\n</${tag}>`, opening)];
+  return text.slice(start, end < 0 ? undefined : end);
+}
+
 export function oneLine(text: string): string {
   return text.replace(/\s+/g, ' ').trim();
 }

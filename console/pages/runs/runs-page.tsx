@@ -38,20 +38,13 @@ function ReplaysOf({ run }: { run: types.FoundRun }): ReactNode {
   );
 }
 
-/** A trigger gives the model its message in tags, after the thread's background, and those would fill the line. */
-function withoutTriggerTags(input: string): string {
-  return (
-    /^(?:<background>\n.*?\n<\/background>\n)?<message[^\n]*>\n(.*?)(?:\n<\/message>)?$/s.exec(input)?.[1] ?? input
-  );
-}
-
 const COLUMNS: Column<{ id: string; run: types.FoundRun }>[] = [
   {
     name: 'Input',
     cell: ({ run }) => (
       <>
         <div className="clip" dir="auto">
-          <Link href={runHref(placeOf(run))}>{withoutTriggerTags(run.input_text) || run.id}</Link>
+          <Link href={runHref(placeOf(run))}>{run.input_text || run.id}</Link>
         </div>
         {Object.keys(run.scores).length > 0 && (
           <div className="clip muted" title={withoutCodes(run.comment ?? '')}>

@@ -55,7 +55,7 @@ export type RunQuery = z.output<typeof RunQuery>;
 export const FoundRun = Run.extend({
   user: z.string().nullable().describe("Its session's end user"),
   agent: AgentRef.describe("Its session's agent"),
-  input_text: z.string().describe('Up to its first 2,000 characters'),
+  input_text: z.string().describe("Up to its first 2,000 characters. Of a trigger's run, the message alone"),
   comment: z
     .string()
     .nullable()

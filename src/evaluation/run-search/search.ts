@@ -1,6 +1,6 @@
 import { and, count, desc, eq, inArray, isNotNull, type SQL, sql } from 'drizzle-orm';
 import { rowsOf } from '../../infra/postgres/database.js';
-import { clip } from '../../lib/text.js';
+import { clip, untagged } from '../../lib/text.js';
 import { filterFor } from '../../lib/words.js';
 import { ofSessionWithin } from '../../log/session-filters.js';
 import { runs, scores } from '../../log/tables.js';
@@ -55,7 +55,12 @@ export async function findRuns(context: Context, query: RunQuery): Promise<Page<
   ];
   const data = page.data.flatMap(({ session_id, run_id, user, agent, input }) => {
     const run = whole.get(session_id + run_id);
-    const input_text = clip(textsIn(input, 'text').join(''), INPUT_CHARACTERS).toWellFormed();
+    const said = textsIn(input, 'text').join('');
+    // A trigger gives the model its message in tags, after the thread's background.
+    const input_text = clip(
+      run?.metadata.delivery_id ? untagged('message', said) : said,
+      INPUT_CHARACTERS,
+    ).toWellFormed();
     const more = {
       comment: comments.get(session_id + run_id) ?? null,
       replays: replays.get(run_id) ?? 0,
