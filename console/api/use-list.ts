@@ -7,7 +7,7 @@ const REFRESH_MS = 4000;
 
 export type List<T> = UseInfiniteQueryResult<T[]>;
 
-/** The pages of a list that have been asked for. Any change made in the console refreshes it; `live` also polls. With `keepsOld`, a new query shows the last one's items until it has its own. */
+/** The pages of a list that have been asked for. Any change made in any tab of the console refreshes it; `live` also polls. With `keepsOld`, a new query shows the last one's items until it has its own. */
 export function useList<T>(
   route: string,
   query: Query = {},

@@ -41,6 +41,21 @@ async function allowTwice(page: Page, next: string) {
 }
 
 describe('the inbox', () => {
+  browserTest('an answer keeps the focus in its card, and reaches a tab in the background', async () => {
+    await asking('a.txt');
+    const page = await open('/approvals');
+    const other = await page.context().newPage();
+    // Such a tab does not poll.
+    await other.addInitScript(() => Object.defineProperty(document, 'visibilityState', { value: 'hidden' }));
+    await other.goto(page.url());
+    await sees(other, 'Needs approval');
+    await isEnabled(button(page, 'Allow')).toBe(true);
+    await button(page, 'Allow').press('Enter');
+    await sees(page.locator('article:focus'), 'Allowed');
+    await sees(other, 'No longer waiting');
+    await other.close();
+  });
+
   browserTest('keeps each request in its place while others come and go', async () => {
     const [read, above] = [await asking('read.txt'), await asking('above.txt')];
     const page = await open('/approvals');
