@@ -13764,7 +13764,7 @@ components:
           description: Its session's agent
         input_text:
           type: string
-          description: Up to its first 2,000 characters
+          description: Up to its first 2,000 characters. Of a trigger's run, the message alone
         comment:
           description: The latest that came with the score that was searched by, or else with `feedback`. Up to 500 characters
           type:
@@ -21266,6 +21266,43 @@ paths:
           name: user
           required: true
           description: The end user whom the session is for
+      responses:
+        "204":
+          description: Done
+        4XX:
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Error"
+        5XX:
+          description: Default Response
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Error"
+  /v1/users/erase:
+    post:
+      operationId: eraseUser
+      summary: Erase an end user of any name, even "." or "..", which a path cannot hold
+      tags:
+        - end users
+      description: "Scope: users:erase."
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                user:
+                  type: string
+                  minLength: 1
+                  maxLength: 256
+                  description: Their exact name
+              required:
+                - user
+              additionalProperties: false
       responses:
         "204":
           description: Done

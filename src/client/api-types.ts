@@ -2729,6 +2729,10 @@ export interface UpdateSettings {
   web_search?: UpdateSettingsWebSearch | null;
 }
 
+export interface EraseUser {
+  user: string;
+}
+
 export interface AdminCreateKey {
   name?: string;
   scopes?: (

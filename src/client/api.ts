@@ -505,6 +505,11 @@ export class Api {
     return this.http.json('DELETE', `/users/${segment(user)}`);
   }
 
+  /** Erase an end user of any name, even "." or "..", which a path cannot hold */
+  eraseUser(body: T.EraseUser): Promise<void> {
+    return this.http.json('POST', '/users/erase', { body });
+  }
+
   /** Create a key */
   adminCreateKey(id: string, body: T.AdminCreateKey = {}): Promise<T.NewKey> {
     return this.http.json('POST', `/admin/tenants/${segment(id)}/keys`, { body });

@@ -11,6 +11,11 @@ export const Name = z
   .regex(/^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$/, 'must be 1 to 64 letters, digits, ".", "_" or "-"')
   .refine((name) => !/^(agt|ses|run|ten|key)_/.test(name), 'must not look like an id');
 
+/** For a name that a caller chooses freely, and that will be a segment of a path. */
+export function asSegment(name: z.ZodString): z.ZodString {
+  return name.refine((text) => !/^\.\.?$/.test(text), 'must not be "." or "..", which a URL cannot hold');
+}
+
 /** PostgreSQL has no year 0. */
 export const Time = z.iso.datetime().refine((time) => time >= '0001', 'must be in the year 1 or later');
 /** A time as a request may give it: a day, or a time with any offset. */

@@ -1,6 +1,17 @@
 import { z } from 'zod';
 import { AgentDefinition, AgentRef } from './agents.js';
-import { Flag, JsonObject, Metadata, Moment, PageQuery, Seq, Time, Usage, withMetadataFilters } from './common.js';
+import {
+  asSegment,
+  Flag,
+  JsonObject,
+  Metadata,
+  Moment,
+  PageQuery,
+  Seq,
+  Time,
+  Usage,
+  withMetadataFilters,
+} from './common.js';
 import { Repositories } from './connections.js';
 import { FilePath } from './files.js';
 import { ReplayOf } from './graders.js';
@@ -10,6 +21,8 @@ import { TimeZone } from './time-zone.js';
 const SessionStatus = z.enum(['idle', 'running', 'waiting']);
 export const Title = z.string().max(1000);
 export const UserName = z.string().min(1).max(256).describe('The end user whom the session is for');
+/** For a request that stores the name. What is stored already may have any `UserName`. */
+export const NewUserName = asSegment(UserName).describe('The end user whom the session is for');
 
 export const Session = z
   .object({
@@ -66,7 +79,7 @@ export const CreateSession = z
   .strictObject({
     agent: AgentChoice,
     title: Title.nullable().describe('A name for people to read'),
-    user: UserName.nullable(),
+    user: NewUserName.nullable(),
     metadata: Metadata.describe('Yours. Sessions are found by it'),
     expires_at: Expiry,
     timezone: SessionZone,
@@ -81,7 +94,7 @@ export const UpdateSession = z
   .strictObject({
     agent: AgentChoice,
     title: Title.nullable().describe('A name for people to read'),
-    user: UserName.nullable(),
+    user: NewUserName.nullable(),
     metadata: Metadata.nullable().describe('Yours. Sessions are found by it'),
     expires_at: Expiry,
     timezone: SessionZone,

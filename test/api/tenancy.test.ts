@@ -40,6 +40,7 @@ const OWN: Record<string, unknown> = {
   'PUT /v1/secrets/{name}': { value: 'theirs' },
   'PUT /v1/projects/{name}': { version: 0, items: {} },
   'DELETE /v1/users/{user}': undefined,
+  'POST /v1/users/erase': { user: 'ada' },
   'POST /v1/users/{user}/tokens': { agents: ['own-agent'] },
 };
 

@@ -134,9 +134,10 @@ test('the command line finds and erases a user, and edits a webhook', async () =
     reprise('users', 'erase', 'ada', '--yes'),
     reprise('webhooks', 'edit', id, '--agent', 'shop,desk', '--off'),
   ]);
-  expect([listed.out, unconfirmed.code, mistyped.err]).toEqual([
+  expect([listed.out, unconfirmed.code, mistyped.out, mistyped.err]).toEqual([
     expect.stringMatching(/^Ada\t1\t/),
     1,
+    'ada: no session erased\n',
     expect.stringContaining('no sessions'),
   ]);
   expect(await w.api.get(`/v1/webhooks/${id}`)).toMatchObject({
@@ -144,6 +145,31 @@ test('the command line finds and erases a user, and edits a webhook', async () =
     disabled_at: expect.any(String),
   });
   expect(await reprise('users', 'erase', 'Ada', '--yes')).toEqual({ code: 0, out: 'Ada: erased\n', err: '' });
+  expect(await w.api.all('/v1/sessions')).toEqual([]);
+});
+
+test.each(['.', '..'])('the name %s is refused for a new user, and one that is stored can be erased', async (user) => {
+  await w.api.post('/v1/agents', { name: 'shop' });
+  const session = await w.api.session();
+  const messages = [{ id: 'u', role: 'user', parts: [{ type: 'text', text: 'x' }] }];
+  for (const [method, path, body] of [
+    ['POST', '/v1/sessions', { user }],
+    ['PATCH', session.path, { user }],
+    ['POST', '/v1/memories', { user, text: 'x' }],
+    ['POST', '/v1/schedules', { user, agent: 'shop', cron: '0 0 1 1 *', input: 'x' }],
+    ['POST', `/ai-sdk/shop?user=${user}`, { id: 'chat', messages }],
+    ['POST', '/ai-sdk/shop', { id: user, messages }],
+  ] as const)
+    expect(await w.api.error(method, path, body), path).toMatchObject({
+      status: 400,
+      message: expect.stringContaining('a URL cannot hold'),
+    });
+  await w.sql('update sessions set "user" = $1 where id = $2', JSON.stringify(user), session.id);
+  expect(await w.api.all('/v1/sessions')).toMatchObject([{ user }]);
+  expect(await command(envOf(w), ['users', 'erase', user, '--yes'])).toMatchObject({
+    code: 0,
+    out: `${user}: erased\n`,
+  });
   expect(await w.api.all('/v1/sessions')).toEqual([]);
 });
 

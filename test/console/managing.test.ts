@@ -179,6 +179,32 @@ describe('ordinary work', () => {
     expect(await w.api.all('/v1/memories')).toMatchObject([{ user: `${user}2` }]);
   });
 
+  browserTest('a user stored as ".." is erased, and an unknown one is not said to be', async () => {
+    const { id } = await w.api.session();
+    await w.sql(`update sessions set "user" = '".."' where id = $1`, id);
+    const page = await openAt(LAPTOP, '/users/nobody');
+    await button(page, 'Erase nobody').click();
+    await sees(page.getByRole('dialog'), 'No session has this name');
+    await button(page, 'Erase').click();
+    await textsOf(page.getByRole('main').getByRole('status')).toEqual([expect.stringContaining('so none was erased')]);
+    await link(page, '..').click();
+    await button(page, 'Erase ..').click();
+    await button(page, 'Erase').click();
+    await sees(page, '“..” has been erased');
+    expect(await w.api.all('/v1/sessions')).toEqual([]);
+  });
+
+  browserTest('the focus stays nearby when a dialog closes, and when its row is deleted', async () => {
+    for (const name of ['ONE', 'TWO']) await w.api.json('PUT', `/v1/secrets/${name}`, { value: 'long enough' });
+    const page = await openAt(LAPTOP, '/settings/secrets');
+    await button(page, 'Delete ONE').press('Enter');
+    await button(page, 'Cancel').press('Enter');
+    await shows(button(page, 'Delete ONE').and(page.locator(':focus')));
+    await page.keyboard.press('Enter');
+    await button(page, 'Delete').press('Enter');
+    await textsOf(page.locator('tbody:focus tr')).toEqual([expect.stringContaining('TWO')]);
+  });
+
   browserTest(
     "a webhook, a schedule's agent and a base's description are edited, and a failure is read whole",
     async () => {

@@ -263,6 +263,10 @@ class Api:
         """Erase all that is stored of an end user."""
         self._client.request("DELETE", route("users", user))
 
+    def erase_user(self, body: t.EraseUser) -> None:
+        """Erase an end user of any name, even "." or "..", which a path cannot hold."""
+        self._client.request("POST", route("users", "erase"), body)
+
     def admin_create_key(self, id: str, body: t.AdminCreateKey | None = None) -> t.NewKey:
         """Create a key."""
         return cast("t.NewKey", self._client.request("POST", route("admin", "tenants", id, "keys"), body))
@@ -1061,6 +1065,10 @@ class AsyncApi:
     async def delete_user(self, user: str) -> None:
         """Erase all that is stored of an end user."""
         await self._client.request("DELETE", route("users", user))
+
+    async def erase_user(self, body: t.EraseUser) -> None:
+        """Erase an end user of any name, even "." or "..", which a path cannot hold."""
+        await self._client.request("POST", route("users", "erase"), body)
 
     async def admin_create_key(self, id: str, body: t.AdminCreateKey | None = None) -> t.NewKey:
         """Create a key."""

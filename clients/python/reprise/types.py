@@ -2461,6 +2461,10 @@ class UpdateSettings(TypedDict):
     web_search: NotRequired[UpdateSettingsWebSearch | None]
 
 
+class EraseUser(TypedDict):
+    user: str
+
+
 class AdminCreateKey(TypedDict):
     name: NotRequired[str]
     scopes: NotRequired[list[Literal["sessions:read", "sessions:write", "actions:answer", "agents:read", "agents:write", "evaluations:write", "secrets:write", "settings:write", "usage:read", "audit:read", "users:erase", "keys:write"]]]

@@ -39,7 +39,7 @@ export function UserPage({ tab }: { tab?: string }): ReactNode {
       scope="users:erase"
       verb="Erase"
       what={user}
-      remove={() => api.deleteUser(user).then(() => navigate('/users', { state: { erased: user } }))}
+      remove={() => api.eraseUser({ user }).then(() => navigate('/users', { state: { erased: user, sessions } }))}
     >
       {doubt && <b className="line warn">{doubt}</b>}
       This deletes their {sessions === undefined ? 'sessions' : plural(sessions, 'session')} with all files, forks and

@@ -34,7 +34,7 @@ export function UsersPage(): ReactNode {
   const filters = useFilters('users', FILTERS);
   const users = useList<types.EndUser>('/users', filters.query, { keepsOld: true });
   const { query: name } = filters.query;
-  const erased = useHistoryState<{ erased?: string } | null>()?.erased;
+  const { erased, sessions } = useHistoryState<{ erased?: string; sessions?: number } | null>() ?? {};
   const empty = (
     <Empty icon={Users} title="No end user has a session">
       <p>
@@ -44,7 +44,13 @@ export function UsersPage(): ReactNode {
   );
   return (
     <Page title="Users" about="The end users who have sessions, the most recently active first.">
-      {erased && <p role="status">All that was stored under the name “{erased}” has been erased.</p>}
+      {erased && sessions !== 0 && <p role="status">All that was stored under the name “{erased}” has been erased.</p>}
+      {erased && sessions === 0 && (
+        <p role="status" className="warn">
+          No session has the name “{erased}”, so none was erased. If it had memories, secrets or connections, those are
+          gone. If you meant someone else, find their exact name below.
+        </p>
+      )}
       <Filtered of={filters} noun="user" list={users} empty={empty}>
         {(items) => <Table columns={COLUMNS} items={items.map((each) => ({ ...each, id: each.user }))} />}
       </Filtered>

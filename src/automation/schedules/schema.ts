@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { Time } from '../../protocol/common.js';
 import { Input } from '../../protocol/runs.js';
-import { AgentName, UserName } from '../../protocol/sessions.js';
+import { AgentName, NewUserName, UserName } from '../../protocol/sessions.js';
 
 const Fields = z.strictObject({
   cron: z.string().min(1).max(200).optional().describe('Five fields, or six with seconds first'),
@@ -18,7 +18,7 @@ const Fields = z.strictObject({
     .regex(/^\w{1,64}$/)
     .optional()
     .describe('Each run is in this session'),
-  user: UserName.optional().describe('Of the new sessions'),
+  user: NewUserName.optional().describe('Of the new sessions'),
   paused: z.boolean().optional().describe('It starts no runs while this is set'),
 });
 
@@ -44,6 +44,7 @@ export const Schedule = z
   .object({
     id: z.string().describe("The schedule's own id"),
     ...Fields.shape,
+    user: UserName.optional().describe('Of the new sessions'),
     timezone: z.string().describe('In which `cron` or `at` is read'),
     paused: z.boolean().describe('It starts no runs while this is set'),
     next_at: Time.nullable().describe('When it is due next. Null while it is paused, and once its `at` has come'),

@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { JsonObject, Metadata, Name, Time } from '../../protocol/common.js';
 import { HttpTool, Script, Url } from '../../protocol/connections.js';
 import { Input } from '../../protocol/runs.js';
-import { AgentName, Title, UserName } from '../../protocol/sessions.js';
+import { AgentName, NewUserName, Title, UserName } from '../../protocol/sessions.js';
 
 const Person = z.string().min(1).max(200);
 
@@ -74,7 +74,7 @@ export const Message = z.strictObject({
   thread: Key.nullish(),
   id: Key.nullish(),
   sender: UserName.nullish(),
-  user: UserName.nullish(),
+  user: NewUserName.nullish(),
   title: Title.nullish(),
   metadata: Metadata.nullish(),
   context: z

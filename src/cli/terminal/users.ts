@@ -15,10 +15,10 @@ export async function erase(user: string): Promise<void> {
   const { api } = await connect();
   const mayRead = (await api.getMe()).scopes.includes('sessions:read');
   const hasNone = mayRead && (await api.listUsers({ user }).next()).done;
-  await api.deleteUser(user);
-  console.log(harmless(`${user}: erased`));
-  if (hasNone)
-    console.error(
-      'They had no sessions. The name must be exact, also in its case: `reprise users list PART` finds it.',
-    );
+  await api.eraseUser({ user });
+  if (!hasNone) return console.log(harmless(`${user}: erased`));
+  console.log(harmless(`${user}: no session erased`));
+  console.error(
+    'That name has no sessions. Any memories, secrets or connections under it are gone. The name must be exact, also in its case: `reprise users list PART` finds it.',
+  );
 }

@@ -3,6 +3,7 @@ import { z } from 'zod';
 import { ownErrorShape } from '../../http/errors.js';
 import type { Gateway } from '../../http/types.js';
 import type { Answer, PendingAction } from '../../protocol/actions.js';
+import { asSegment } from '../../protocol/common.js';
 import { parseRequest } from '../../protocol/errors.js';
 import { Terms } from '../../protocol/exchanges.js';
 import { inWords, questionIn } from '../../protocol/questions.js';
@@ -29,7 +30,7 @@ const UiPart = z.looseObject({
 });
 const UiMessage = z.looseObject({ id: Id, role: z.string(), parts: z.array(UiPart) });
 const Body = z.looseObject({
-  id: ThreadId,
+  id: asSegment(ThreadId),
   messages: z.array(UiMessage).min(1).max(10_000),
   trigger: z.string().optional(),
   tools: Terms.shape.client_tools,

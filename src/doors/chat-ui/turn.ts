@@ -11,7 +11,7 @@ import type { Answer, PendingAction } from '../../protocol/actions.js';
 import { Name } from '../../protocol/common.js';
 import { ApiError, notFound } from '../../protocol/errors.js';
 import type { Input } from '../../protocol/runs.js';
-import { UserName } from '../../protocol/sessions.js';
+import { NewUserName } from '../../protocol/sessions.js';
 import { answerIdOf, type Sent, type SessionHandle } from '../../sessions/index.js';
 import { mayAnswer, partsOf, type Stretch } from './parts.js';
 import { type Had, NOTHING, type Part } from './reader.js';
@@ -19,7 +19,7 @@ import { type Had, NOTHING, type Part } from './reader.js';
 export const SENDS = { policy: { scope: 'sessions:write', userToken: 'send', keepsToAgents: true } } as const;
 export const READS = { policy: { scope: 'sessions:read', userToken: 'read', keepsToAgents: true } } as const;
 export const ThreadId = z.string().min(1).max(256);
-export const WhoseQuery = z.looseObject({ user: UserName.optional() });
+export const WhoseQuery = z.looseObject({ user: NewUserName.optional() });
 
 export interface ThreadName {
   agent: string;

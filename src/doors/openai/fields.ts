@@ -6,7 +6,7 @@ import { ModelSettings } from '../../protocol/agents.js';
 import { JsonObject, Metadata } from '../../protocol/common.js';
 import { ClientTool, Url } from '../../protocol/connections.js';
 import { FilePath } from '../../protocol/files.js';
-import { UserName } from '../../protocol/sessions.js';
+import { NewUserName } from '../../protocol/sessions.js';
 import type { Part } from '../../sessions/index.js';
 import { withoutSampling } from './sampling.js';
 
@@ -48,8 +48,8 @@ export const COMMON = {
   stream: z.boolean().optional(),
   temperature: ModelSettings.shape.temperature,
   metadata: Metadata.optional(),
-  user: UserName.optional(),
-  safety_identifier: UserName.optional(),
+  user: NewUserName.optional(),
+  safety_identifier: NewUserName.optional(),
   parallel_tool_calls: z.boolean().optional(),
   tool_choice: z.enum(['auto', 'none'], 'is supported only as "auto" or "none"').optional(),
   // Front ends send 1 when nobody chose a value, and that must not replace the agent's.

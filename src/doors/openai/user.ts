@@ -1,7 +1,7 @@
 import type { IncomingHttpHeaders } from 'node:http';
 import { z } from 'zod';
 import { refuse } from '../../protocol/errors.js';
-import { UserName } from '../../protocol/sessions.js';
+import { NewUserName } from '../../protocol/sessions.js';
 
 const Claims = z.object({ sub: z.string() });
 
@@ -23,8 +23,8 @@ export function userOf(headers: IncomingHttpHeaders, inBody?: string): string | 
     inBody ??
     named(/^x-(.+-)?user-?id$/) ??
     named(/^x-(.+-)?user-email$/);
-  if (user !== undefined && !UserName.safeParse(user).success)
-    refuse('user', 'the header that names the user must have 1 to 256 characters');
+  if (user !== undefined && !NewUserName.safeParse(user).success)
+    refuse('user', 'the header that names the user must have 1 to 256 characters, and not be "." or ".."');
   return user;
 }
 

@@ -1,3 +1,4 @@
+import { z } from 'zod';
 import { newId } from '../../lib/ids.js';
 import { mergePatch } from '../../lib/json.js';
 import type { Transaction } from '../../log/store.js';
@@ -6,7 +7,7 @@ import type { Feature } from '../../platform/feature.js';
 import { createOnce } from '../../platform/idempotency.js';
 import { defineOperation } from '../../platform/operation.js';
 import type { Services } from '../../platform/services.js';
-import { systemContext } from '../../platform/services.js';
+import { type Context, systemContext } from '../../platform/services.js';
 import { listOf, PageQuery } from '../../protocol/common.js';
 import { notFound } from '../../protocol/errors.js';
 import { UserName } from '../../protocol/sessions.js';
@@ -32,6 +33,12 @@ export function createFirstTenant({ store }: Services, key: string): Promise<boo
     await insertKey(tx.db, id, key, { name: 'first', scopes: [...SCOPES] });
     return true;
   });
+}
+
+const erasure = { tag: 'end users', scope: 'users:erase', audit: 'user.erased' } as const;
+
+async function eraseUser(context: Context, user: string): Promise<void> {
+  for (const each of context.erasers) await each.eraseUser?.(systemContext(context, context.tenant), user);
 }
 
 /** Tenants, their settings, and the erasure of a tenant or of one of its users. */
@@ -130,15 +137,19 @@ export const feature: Feature = {
       },
     }),
     defineOperation({
+      ...erasure,
       route: 'DELETE /users/:user',
-      tag: 'end users',
       summary: 'Erase all that is stored of an end user',
-      scope: 'users:erase',
-      audit: 'user.erased',
       params: { user: UserName },
-      async run(context, { params }) {
-        for (const each of context.erasers) await each.eraseUser?.(systemContext(context, context.tenant), params.user);
-      },
+      run: (context, { params }) => eraseUser(context, params.user),
+    }),
+    defineOperation({
+      ...erasure,
+      route: 'POST /users/erase',
+      name: 'eraseUser',
+      summary: 'Erase an end user of any name, even "." or "..", which a path cannot hold',
+      body: z.strictObject({ user: UserName.describe('Their exact name') }),
+      run: (context, { body }) => eraseUser(context, body.user),
     }),
   ],
 };

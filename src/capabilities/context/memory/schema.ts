@@ -1,13 +1,13 @@
 import { z } from 'zod';
 import { PageQuery, partOf, Time } from '../../../protocol/common.js';
-import { AgentName, UserName } from '../../../protocol/sessions.js';
+import { AgentName, NewUserName, UserName } from '../../../protocol/sessions.js';
 
 export const MemoryText = z.string().max(4000).regex(/\S/, 'must not be blank');
 
 export const CreateMemory = z
   .strictObject({
     text: MemoryText.describe('What is remembered'),
-    user: UserName.optional(),
+    user: NewUserName.optional(),
     agent: AgentName.optional().describe('In place of `user`: the agent whose memory it is'),
   })
   .refine(({ user, agent }) => (user === undefined) !== (agent === undefined), 'Send either user or agent');
