@@ -104,6 +104,7 @@ declare
   w record;
   s record;
   news record;
+  is_misled boolean;
   this_timeline int := nullif(current_setting('reprise.timeline', true), '');
   ids text[] := '{}';
   owners text[] := '{}';
@@ -114,8 +115,11 @@ begin
   for w in select * from jsonb_to_recordset(writes) as w (
     tenant text, session text, count int, expect int, wake boolean, at timestamptz, epoch int, write int, ms int,
     claim_ms int, release boolean, progress boolean, runs jsonb, charges jsonb, blobs jsonb,
-    expect_run text, key text, fingerprint text, preview text, labels jsonb, bytes bigint)
+    expect_run text, key text, fingerprint text, preview text, labels jsonb, bytes bigint, profile text, timeline int)
   loop
+    -- A write that was planned on a guess of what the one before it would claim. The results are still that one's.
+    is_misled := w.profile is not null and (w.session, w.epoch, w.profile, w.timeline)
+      is distinct from (ids[cardinality(ids)], claimed, detail, this_timeline);
     select x.last_seq, x.epoch, x.writes, x.agent_name, x.agent_version, x.lineage, x.replay_of is null as is_live,
       case when x.replay_of is null then x."user" end as "user",
       x.lease_until is null and x.crashes = 0 as free into s from sessions x
@@ -151,7 +155,7 @@ begin
     if outcome is not null then
       null;
     -- A gap in a worker's numbers is a write that a failover has lost.
-    elsif w.epoch <> s.epoch or w.write > s.writes + 1 then
+    elsif is_misled or w.epoch <> s.epoch or w.write > s.writes + 1 then
       outcome := 'fenced';
     elsif w.write <= s.writes then
       outcome := 'repeated';

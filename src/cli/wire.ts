@@ -30,7 +30,7 @@ import type { Services } from '../platform/services.js';
 import { TaskRunner } from '../platform/task-runner.js';
 import { PAUSES, VISITS, type Visit } from '../platform/visits.js';
 import { DeltaClock } from '../runtime/delta-clock.js';
-import { handOff, takeHandOffs } from '../runtime/hand-off.js';
+import { HandOffs, takeHandOffs } from '../runtime/hand-off.js';
 import type { WorkerParts } from '../runtime/session-context.js';
 import { Worker } from '../runtime/worker.js';
 import { RunnerPlacer, settleDefaultRunner } from '../tenancy/index.js';
@@ -41,7 +41,7 @@ import { capabilitiesOf, ERASERS, FEATURES, portsOf } from './features.js';
 import { loadModels } from './models.js';
 import { openSealer } from './secret-key.js';
 import { previewUrlOf, type Settings } from './settings.js';
-import { makeRoomForStart, openOwnWorkspaces } from './workspaces.js';
+import { hasOwnWorkspaces, makeRoomForStart, openOwnWorkspaces } from './workspaces.js';
 
 const CLOSE_PATIENCE_MS = 3000;
 
@@ -91,7 +91,7 @@ async function assemble(
 ): Promise<Omit<Service, 'log' | 'stop'>> {
   const { role, REPRISE_LEASE_MS: leaseMs, REDIS_URL: redisUrl } = settings;
   const folder = new DataFolder(settings.dataDir);
-  if (role !== 'api' && settings.REPRISE_SANDBOX !== 'runner') await makeRoomForStart(folder);
+  if (hasOwnWorkspaces(settings)) await makeRoomForStart(folder);
   const models = await loadModels(settings, folder, say);
   const metrics = new Metrics();
   const tracing = await openTracing(settings.env);
@@ -106,7 +106,7 @@ async function assemble(
   if (!own) await requireSessionMode(databaseUrl);
 
   let worker: Worker | undefined;
-  let tellApiNode: ((commit: Commit) => void) | undefined;
+  let tellOtherRole: ((commit: Commit) => void) | undefined;
   const tellReaders = (commit: Pick<Commit, 'session' | 'lastSeq'>): void => {
     if (commit.lastSeq === DELETED) for (const part of [feed, worker]) part?.forget(commit.session);
     else {
@@ -125,7 +125,7 @@ async function assemble(
     bucket,
     stored: FEATURES.flatMap((feature) => feature.stored ?? []),
     onCommit(commit) {
-      tellApiNode?.(commit);
+      tellOtherRole?.(commit);
       announce(commit);
     },
     onWork: (session) => wake(session),
@@ -152,6 +152,8 @@ async function assemble(
   const self = store.connections.process;
   const links = new Links({ self, isWorker: role !== 'api', isApi: role !== 'worker', sealer, log });
   onStop(() => links.close());
+  const handOffs = new HandOffs(links, feed, store);
+  if (role === 'api') tellOtherRole = (commit) => handOffs.onCommit(commit);
   const hints = new Hints(
     queue,
     {
@@ -170,7 +172,7 @@ async function assemble(
   };
   const scripts = new Scripts();
   onStop(() => scripts.close());
-  const workspaces = role === 'api' ? undefined : await openOwnWorkspaces(settings, folder, log, say);
+  const workspaces = await openOwnWorkspaces(settings, folder, log, say);
   if (workspaces) onStop(() => workspaces.close());
   if (settings.REPRISE_RUNNER_KEY) await settleDefaultRunner(store.db, settings.REPRISE_RUNNER_KEY);
   if (role !== 'api') onStop(await succeedEarlierWorkers(folder, store));
@@ -197,11 +199,7 @@ async function assemble(
     capabilities: combine(() => []),
     spool: folder.path('spool'),
     deltaDays: settings.REPRISE_DELTA_DAYS,
-    async appendWork(tenant, write) {
-      const appended = await (worker?.appendAndTake(tenant, write) ?? store.append(tenant, write));
-      if (!worker && appended.outcome === 'ok') handOff(links, feed, tenant, write.session);
-      return appended;
-    },
+    appendWork: (tenant, write) => (worker ?? handOffs).appendWork(tenant, write),
     wake,
     wakeTasks: () => (worker ? runner.wake() : jobs.wake(TASKS_JOB)),
     deleted: (session) => announce({ session, lastSeq: DELETED }),
@@ -266,7 +264,7 @@ async function assemble(
       isAlone: () => hints.isAlone,
     });
     worker = started;
-    tellApiNode = takeHandOffs(links, started);
+    tellOtherRole = takeHandOffs(links, started);
     services.links.serve(VISITS, (stream, visit) => started.reception.receive(stream, visit as Visit));
     services.links.serve(PAUSES, (stream, session) => started.reception.pause(stream, session as string));
     jobs.work(async (job) => (job === TASKS_JOB ? runner.wake() : started.offer(job)));

@@ -23,13 +23,21 @@ export async function openWorkspaces(
   return new WorkspacePool(await chooseDriver({ ...choice, scratch, hidden: [folder.root] }), scratch, log);
 }
 
-/** A worker's. Undefined if it leaves them all to runners. */
+/** False for an API node, and for a worker that leaves all sandboxes to runners. */
+export function hasOwnWorkspaces(
+  settings: Settings,
+): settings is Settings & { REPRISE_SANDBOX: SandboxChoice['wanted'] } {
+  return settings.role !== 'api' && settings.REPRISE_SANDBOX !== 'runner';
+}
+
+/** A worker's, if it has any. */
 export async function openOwnWorkspaces(
-  { REPRISE_SANDBOX: wanted, REPRISE_SANDBOX_ROOT: root, HOST: host, role }: Settings,
+  settings: Settings,
   folder: DataFolder,
   log: Log,
   say: (message: string) => void,
 ): Promise<WorkspacePool | undefined> {
-  if (wanted === 'runner') return undefined;
+  if (!hasOwnWorkspaces(settings)) return undefined;
+  const { REPRISE_SANDBOX: wanted, REPRISE_SANDBOX_ROOT: root, HOST: host, role } = settings;
   return openWorkspaces({ wanted, root, say, mayEmulate: role === 'all' && isLoopback(host) }, folder, log);
 }

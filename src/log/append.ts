@@ -26,6 +26,8 @@ export interface Write {
   wake?: boolean | 'silently';
   /** With `wake`: take the lease for this long as well, if it is free and its last holder let go in good order. */
   claimMs?: number;
+  /** With `lease`: only if the write before it in this statement has claimed that lease, and the writer was right about these. */
+  guess?: { profile: string; timeline?: number };
   /** With `lease` and `expect`: let go as well, until the next input. */
   release?: boolean;
   /** A row to insert if the write goes in. Such a write is a statement of its own, and does not wait for a locked session. */
@@ -87,6 +89,7 @@ export async function appendAll(client: pg.Pool | pg.PoolClient, writes: Encoded
       once,
       wake,
       claimMs,
+      guess,
       release,
       at,
       model,
@@ -101,6 +104,7 @@ export async function appendAll(client: pg.Pool | pg.PoolClient, writes: Encoded
       ...once,
       wake: Boolean(wake),
       claim_ms: claimMs,
+      ...guess,
       release,
       at,
       ...lease,
@@ -145,7 +149,7 @@ function statementOf(values: unknown[], row?: Row): pg.QueryConfig {
   const text = 'select * from append_events($1, $2, $3, $4)';
   if (!row) return { name: 'append_events', text, values };
   const table = getTableName(row.table);
-  const insert = `insert into ${table} select r.* from appended, json_populate_record(null::${table}, $5) r where outcome = 'ok'`;
+  const insert = `insert into ${table} select r.* from (select * from appended limit 1) a, json_populate_record(null::${table}, $5) r where a.outcome = 'ok'`;
   return {
     name: `append_events with ${table}`,
     text: `with appended as (${text}), inserted as (${insert}) select * from appended`,

@@ -8,7 +8,7 @@ import type { Routine } from '../lib/time.js';
 import { every, withinRunningTime } from '../lib/time.js';
 import { Actions } from './actions.js';
 import { Admission } from './admission.js';
-import { type Appended, appendAll, type Commit, encodeWrite, type Write } from './append.js';
+import { type Appended, appendAll, type Commit, type EncodedWrite, encodeWrite, type Write } from './append.js';
 import { appendDeltas, isLoneDelta } from './append-deltas.js';
 import { BlobOwners } from './blob-owners.js';
 import { Delegations } from './delegations.js';
@@ -145,14 +145,23 @@ export class Store extends Tables {
   }
 
   async append(tenant: string, write: Write, at?: string): Promise<Appended> {
+    return (await this.appendTogether(encodeWrite(tenant, write, at)))[0];
+  }
+
+  /** In one statement, unless a batch ends between them. `next` has a `guess`, which is checked. If it fails, `write` stands. */
+  async appendTogether(write: EncodedWrite, next?: EncodedWrite): Promise<[Appended, next?: Appended]> {
     const began = performance.now();
-    const encoded = encodeWrite(tenant, write, at);
-    const result = write.row
-      ? ((await appendAll(this.pool, [encoded]))[0] as Appended)
-      : await (isLoneDelta(write) ? this.deltas : this.log).append(encoded);
+    const [result, nextResult] = write.row
+      ? ((await appendAll(this.pool, next ? [write, next] : [write])) as [Appended, Appended?])
+      : await Promise.all([
+          (isLoneDelta(write) ? this.deltas : this.log).append(write),
+          next && this.log.append(next).catch(() => undefined),
+        ]);
     this.options.onAppended?.((performance.now() - began) / 1000);
     if (result.outcome === 'ok') announce(this.options, write, result);
-    return result;
+    // By then the request that brought the first follows the session, and need not read these from the database.
+    if (next && nextResult?.outcome === 'ok') setImmediate(announce, this.options, next, nextResult);
+    return [result, nextResult];
   }
 
   /** A worker's append, in one transaction with work that must happen if and only if it does. */

@@ -9,15 +9,19 @@ export interface TenantProfile {
   settings: TenantSettings;
   limits: TenantLimits;
   hasProviders: boolean;
+  /** As the database gave it, by which it can tell whether it still holds. */
+  text: string;
 }
 
 /** From the SQL function `tenant_profile`, which has nothing for a tenant that is gone. */
 export function profileOf(text?: string | null): TenantProfile {
-  const [settings = {}, limits = {}, hasProviders = false] = JSON.parse(text ?? '[]');
+  text ??= '[]';
+  const [settings = {}, limits = {}, hasProviders = false] = JSON.parse(text);
   return {
     settings: { rules: null, default_model: null, timezone: null, retention_days: null, web_search: null, ...settings },
     limits,
     hasProviders,
+    text,
   };
 }
 

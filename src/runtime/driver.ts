@@ -8,6 +8,7 @@ import { sleep } from '../lib/time.js';
 import type { Lease } from '../log/leases.js';
 import type { Folded } from '../log/snapshots.js';
 import { draft } from '../protocol/events.js';
+import type { HeadStart } from './head-start.js';
 import { Journal, LeaseLost } from './journal.js';
 import { Network } from './network.js';
 import { Observer } from './observer.js';
@@ -83,9 +84,10 @@ export class Driver {
     lease: Lease,
     private readonly crowd: Crowd,
     cached?: Folded,
+    private readonly headStart?: HeadStart,
   ) {
     const blobs = retryingBlobs(parts.store.blobs.of(lease.tenant));
-    const journal = new Journal(parts.store, parts.clock, lease, cached);
+    const journal = new Journal(parts.store, parts.clock, lease, cached, headStart);
     const log = parts.log.child({ tenant: lease.tenant, session: lease.session });
     const tenant = viewTenant(parts.store, parts.ports, journal);
     const network = new Network(parts.proxy, journal, tenant.secrets, () => placement.dial);
@@ -105,6 +107,7 @@ export class Driver {
       network,
       hosting: new Hosting(
         () => openForVisitors(this.session),
+        () => stageBackgroundWrites(this.session),
         () => this.shortWait?.abort(),
       ),
       nodes,
@@ -156,7 +159,9 @@ export class Driver {
         );
     }
     await hosting.close();
-    placement.release(isWarmKept);
+    // Nothing was committed on a wrong guess, so the sandbox still fits the lease before.
+    if (this.headStart && !(await this.headStart.isRight)) placement.release(true, journal.lease.epoch - 1);
+    else placement.release(isWarmKept);
     observer.close();
     journal.lose();
   }
@@ -210,7 +215,7 @@ export class Driver {
     if (await this.waitsForRunner(step)) return;
     // A run may go on for long without a call that saves the files.
     if (step.type === 'call_model' && hosting.isSaveDue) {
-      if (await journal.commit()) await hosting.saveIfDue(() => stageBackgroundWrites(this.session), journal);
+      if (await journal.commit()) await hosting.saveIfDue(journal);
       return;
     }
     const visitorsOpening = placement.hasHost && hosting.begin(step.type);
@@ -288,6 +293,8 @@ export class Driver {
       typeof (limits.concurrent_runs ?? limits.user_concurrent_runs) === 'number' && !journal.state.parent;
     if (isLimited) {
       const { tenant: id, session } = journal.lease;
+      // After a head start, the run may not be in the log yet.
+      await journal.flush();
       const answer = await retryOnOutage(
         () => store.transaction((tx) => tx.admission.admit(id, session, run.id, limits)),
         journal.lost,
@@ -350,7 +357,7 @@ export class Driver {
     if (!(await this.wait(Math.min(waitMs || HOSTING_MS, HOSTING_MS)))) return;
     // Other sessions have had their chance at its place.
     this.lastRun = 'none';
-    await hosting.saveIfDue(() => stageBackgroundWrites(this.session), journal);
+    await hosting.saveIfDue(journal);
   }
 
   /** Lets go, unless something has been appended meanwhile. */

@@ -4,22 +4,38 @@ import { type Folded, UNFOLDED } from '../log/snapshots.js';
 import { eventOf, type StoredEvent } from '../log/stored-event.js';
 import { MIB } from '../protocol/limits.js';
 
+export interface KnownSession extends Folded {
+  /** Of its last lease, as far as this worker knows. Unset once another process has been seen to append. */
+  epoch?: number;
+}
+
+const NEW_SESSION: KnownSession = { ...UNFOLDED, epoch: 0 };
+
 /** The folds of sessions that this worker may drive again, so that it need not read their logs. */
-export class Folds extends LRUCache<string, Folded> {
+export class Folds extends LRUCache<string, KnownSession> {
   constructor() {
     super({ max: 10_000, maxSize: 64 * MIB, sizeCalculation: (folded) => folded.size });
   }
 
-  /** Takes in what this process has just committed, if that comes next. */
-  follow(session: string, stored: StoredEvent[]): void {
-    const { state, cursor, size, unsaved } = this.get(session) ?? UNFOLDED;
-    const events = stored[0]?.seq === cursor + 1 ? stored.map(eventOf) : [];
-    if (events.length === 0 || !canAdvance(events)) return;
-    this.set(session, {
-      state: advance(state, events),
-      cursor: cursor + events.length,
-      size: stored.reduce((sum, { data }) => sum + data.length, size),
-      unsaved: unsaved + events.length,
-    });
+  /** Takes in the events of a commit, if they are given and come next. */
+  follow(session: string, lastSeq: number, stored: StoredEvent[] = []): void {
+    const known = this.get(session);
+    const next = followedBy(known ?? NEW_SESSION, stored);
+    if (next) this.set(session, next);
+    else if (known && lastSeq > known.cursor) known.epoch = undefined;
   }
+}
+
+/** Undefined unless these events come next, and can be folded without the rest of the log. */
+export function followedBy(known: KnownSession, stored: StoredEvent[]): KnownSession | undefined {
+  const { state, cursor, size, unsaved, epoch } = known;
+  const events = stored[0]?.seq === cursor + 1 ? stored.map(eventOf) : [];
+  if (events.length === 0 || !canAdvance(events)) return undefined;
+  return {
+    state: advance(state, events),
+    cursor: cursor + events.length,
+    size: stored.reduce((sum, { data }) => sum + data.length, size),
+    unsaved: unsaved + events.length,
+    epoch,
+  };
 }

@@ -1,11 +1,13 @@
 import { advance } from '../core/fold.js';
 import type { SessionState } from '../core/state.js';
 import { Serial, sleep } from '../lib/time.js';
+import type { Appended, Write } from '../log/append.js';
 import type { Lease } from '../log/leases.js';
 import { type Folded, SNAPSHOT_EVENTS, UNFOLDED } from '../log/snapshots.js';
 import type { Store, Transaction } from '../log/store.js';
 import { type Delta, type Draft, type Event, isDelta, isProgress } from '../protocol/events.js';
 import type { DeltaClock } from './delta-clock.js';
+import type { HeadStart } from './head-start.js';
 import type { Plan } from './plan.js';
 import { retryOnOutage } from './retry-on-outage.js';
 
@@ -56,6 +58,8 @@ export class Journal {
     private readonly clock: DeltaClock,
     readonly lease: Lease,
     cached?: Folded,
+    /** Until it has proved right, the lease is only a guess. */
+    private headStart?: HeadStart,
   ) {
     this.folded = cached ?? UNFOLDED;
     this.crashes = lease.crashes;
@@ -119,9 +123,7 @@ export class Journal {
 
   /** Commits the facts. */
   flush(): Promise<void> {
-    return this.inTurn(async () => {
-      if (this.facts.length > 0) await this.write(false);
-    });
+    return this.inTurn(() => this.writeFacts());
   }
 
   /**
@@ -133,7 +135,7 @@ export class Journal {
     return this.inTurn(async () => {
       const current = !this.hasExternalEvents && (this.decisions.length === 0 || (await this.write(true, work)));
       this.dropDecisions();
-      if (this.facts.length > 0) await this.write(false);
+      await this.writeFacts();
       return current;
     });
   }
@@ -187,7 +189,7 @@ export class Journal {
     this.isFlushDue = true;
     this.inTurn(async () => {
       this.isFlushDue = false;
-      if (this.facts.length > 0) await this.write(false);
+      await this.writeFacts();
     }).catch((error: unknown) => this.lose(error));
   };
 
@@ -208,6 +210,20 @@ export class Journal {
     });
   }
 
+  /** With or without facts, the lease is then known to be real. */
+  private async writeFacts(): Promise<void> {
+    if (this.facts.length > 0) await this.write(false);
+    else if (this.headStart) await this.endHeadStart(this.headStart);
+  }
+
+  /** Resolves to the result of that write, if it could go in with the input. */
+  private async endHeadStart(headStart: HeadStart, write?: Write): Promise<Appended | undefined> {
+    const result = await headStart.sendWith(write);
+    if (!(await headStart.isRight)) throw LOST;
+    this.headStart = undefined;
+    return result;
+  }
+
   private async write(withDecisions: boolean, work?: Work, release?: boolean): Promise<boolean> {
     const { tenant, session, epoch } = this.lease;
     const [facts, factBlobs] = [this.facts.length, this.factBlobs.length];
@@ -225,10 +241,11 @@ export class Journal {
       lease: { epoch, write: this.writes + 1, ms: this.store.leases.ms },
     };
     this.sending = facts;
-    const result = await retryOnOutage(
-      () => (work ? this.store.appendWith(tenant, write, work) : this.store.append(tenant, write)),
-      this.lost,
-    );
+    const append = (): Promise<Appended> =>
+      work ? this.store.appendWith(tenant, write, work) : this.store.append(tenant, write);
+    const result =
+      (this.headStart && (await this.endHeadStart(this.headStart, withDecisions && !work ? write : undefined))) ??
+      (await retryOnOutage(append, this.lost));
     const isCutShort = result.lastSeq - result.events.length < this.folded.cursor;
     if (result.outcome === 'fenced' || result.outcome === 'missing' || isCutShort) throw new LeaseLost();
     if (result.outcome === 'behind') {

@@ -80,11 +80,11 @@ export class Placement {
     return host !== undefined && host.runner?.state !== 'away';
   }
 
-  release(keep: boolean): void {
+  release(keep: boolean, epoch?: number): void {
     const { held } = this;
     this.held = undefined;
     held?.workspace.lost?.removeEventListener('abort', this.giveUpIfLost);
-    held?.workspace.release(keep);
+    held?.workspace.release(keep, epoch);
   }
 
   private get place(): Place {

@@ -1,11 +1,16 @@
+import { LRUCache } from 'lru-cache';
+import { runnerOf } from '../core/agent.js';
 import { occasionally } from '../lib/log.js';
 import { coalesced, every, type Routine, within } from '../lib/time.js';
-import type { Appended, Commit, Write } from '../log/append.js';
+import { type Appended, type Commit, type EncodedWrite, encodeWrite, type Write } from '../log/append.js';
+import type { TenantProfile } from '../log/tenants.js';
 import { isDelta } from '../protocol/events.js';
+import { MIB } from '../protocol/limits.js';
 import type { Crowd } from './driver.js';
 import { Driver } from './driver.js';
 import { FairOrder } from './fair-order.js';
 import { Folds } from './folds.js';
+import { HeadStart } from './head-start.js';
 import { Reception } from './previews/reception.js';
 import type { Site, Stay } from './previews/stay.js';
 import { admitSuspects, StallWatch, SUSPECT } from './probation.js';
@@ -27,9 +32,13 @@ const ANY_CRASHES = 2_147_483_647;
 /** A session that this worker is claiming or driving. */
 interface Slot {
   driver?: Driver;
+  driving?: Promise<void>;
   crashes: number;
   /** A wake-up came meanwhile, perhaps just after the driver let go. */
   again: boolean;
+  /** The commit of the input that it was taken for, which claims the lease too. */
+  appending?: Promise<Appended>;
+  headStart?: HeadStart;
   /** Its log is being read into the cache. */
   reading?: Promise<void>;
   /** Of visitors who have come while its lease was being claimed. */
@@ -53,6 +62,12 @@ export class Worker {
   private readonly slots = new Map<string, Slot>();
   private readonly waiting: (() => void)[] = [];
   private readonly folds = new Folds();
+  /** As each tenant's was at its last lease here. */
+  private readonly profiles = new LRUCache<string, TenantProfile>({
+    max: 10_000,
+    maxSize: 16 * MIB,
+    sizeCalculation: ({ text }) => text.length,
+  });
   private readonly sweeper: Routine;
   private readonly renewer: Routine;
   private readonly warn: (error: unknown) => void;
@@ -86,7 +101,7 @@ export class Worker {
     this.reception = new Reception(
       parts,
       (stay) => this.host(stay),
-      async (session) => this.slots.get(session)?.freed,
+      (session) => this.freed(session),
     );
     this.stalls = new StallWatch(parts.store.leases.ms);
     this.renewer = every(quarter, () => this.renew(), this.warn);
@@ -111,31 +126,38 @@ export class Worker {
     return true;
   }
 
-  /** The same for work that has yet to be appended, whose commit then takes the lease too. */
-  appendAndTake(tenant: string, write: Write): Promise<Appended> | undefined {
-    if (!this.hasRoom || this.slots.has(write.session)) return undefined;
+  /** Appends an input. If this worker has room for the session, the commit takes its lease too. */
+  appendWork(tenant: string, write: Write): Promise<Appended> {
     const { store } = this.parts;
-    const appended = store.append(tenant, { ...write, claimMs: store.leases.ms });
-    void this.take(write.session, SUSPECT - 1, appended);
-    return appended;
+    if (!this.hasRoom || this.slots.has(write.session)) return store.append(tenant, write);
+    const input = encodeWrite(tenant, { ...write, claimMs: store.leases.ms });
+    const headStart = this.headStartOn(input);
+    const appending = headStart?.appended ?? store.appendTogether(input).then(([appended]) => appended);
+    void this.take(write.session, SUSPECT - 1, { appending, headStart });
+    return appending;
   }
 
   /** Another process has just appended work. Resolves once this worker does not have the session. */
   async expect(tenant: string, session: string): Promise<void> {
-    if (!this.hasRoom || this.slots.has(session)) return this.slots.get(session)?.freed;
+    if (!this.hasRoom || this.slots.has(session)) return this.freed(session);
     const range = { after: this.folds.get(session)?.cursor ?? 0, limit: EVENTS_READ_AHEAD };
     const reading = this.parts.store.events.page(tenant, session, range).then(({ events, more }) => {
-      if (!more && !events.some(({ type }) => isDelta(type))) this.folds.follow(session, events);
+      if (!more && !events.some(({ type }) => isDelta(type))) this.folds.follow(session, 0, events);
     }, this.warn);
-    void this.take(session, SUSPECT - 1, undefined, reading);
-    return this.slots.get(session)?.freed;
+    void this.take(session, SUSPECT - 1, { reading });
+    return this.freed(session);
+  }
+
+  /** Resolves once this worker does not have the session. */
+  async freed(session: string): Promise<void> {
+    await this.slots.get(session)?.freed;
   }
 
   /** Something was appended to a session. If it is ours, it may be a cancel. */
   onCommit({ session, lastSeq, events }: Pick<Commit, 'session' | 'lastSeq'> & Partial<Commit>): void {
-    const journal = this.slots.get(session)?.driver?.journal;
-    if (journal) journal.catchUpSoon(lastSeq);
-    else if (events) this.folds.follow(session, events);
+    const slot = this.slots.get(session);
+    if (slot?.driver) slot.driver.journal.catchUpSoon(lastSeq);
+    else if (!slot?.headStart) this.folds.follow(session, lastSeq, events);
   }
 
   /** A session has been deleted. */
@@ -185,17 +207,20 @@ export class Worker {
     return [...this.slots.values()].flatMap((slot) => slot.driver ?? []);
   }
 
+  /** Not where a runner has the sandbox, since a hold on a wrong guess could take it from the real holder. */
+  private headStartOn(input: EncodedWrite): HeadStart | undefined {
+    const { tenant, session } = input;
+    const known = this.folds.get(session);
+    const host = known && !runnerOf(known.state) ? this.parts.placer.nearest({ tenant }, session) : undefined;
+    return host && !host.runner ? HeadStart.of(this.parts.store, input, known, this.profiles.get(tenant)) : undefined;
+  }
+
   /** Resolves once the lease has been tried for. The driving goes on by itself. */
-  private take(
-    session: string,
-    crashes: number,
-    appending?: Promise<Appended>,
-    reading?: Promise<void>,
-  ): Promise<void> {
+  private take(session: string, crashes: number, begun: Partial<Slot> = {}): Promise<void> {
     const taken = this.slots.get(session);
     if (taken) taken.again = true;
     if (taken || this.free <= 0 || this.stopping) return Promise.resolve();
-    return this.fill(session, { reading, crashes, again: false }, appending);
+    return this.fill(session, { ...begun, crashes, again: false });
   }
 
   /** Has a session's driver keep it for visitors. That takes no slot from a run, and the reception bounds how many there are. */
@@ -210,10 +235,10 @@ export class Worker {
     return slot.driver?.host(stay);
   }
 
-  private fill(session: string, slot: Slot, appending?: Promise<Appended>): Promise<void> {
+  private fill(session: string, slot: Slot): Promise<void> {
     this.slots.set(session, slot);
     return new Promise((claimed) => {
-      const starting = this.start(session, slot, claimed, appending);
+      const starting = this.start(session, slot, claimed);
       slot.begun = starting;
       slot.freed = starting
         .then(() => slot.driver && this.drive(slot, slot.driver))
@@ -225,17 +250,34 @@ export class Worker {
     });
   }
 
-  private async start(session: string, slot: Slot, claimed: () => void, appending?: Promise<Appended>): Promise<void> {
-    const appended = await appending?.catch(() => undefined);
+  private async start(session: string, slot: Slot, claimed: () => void): Promise<void> {
+    const { headStart } = slot;
+    if (headStart) {
+      const driver = new Driver(this.parts, headStart.lease, this.crowd, headStart.folded, headStart);
+      const driving = driver.drive();
+      if (await headStart.isRight) {
+        this.adopt(slot, driver, driving);
+        return claimed();
+      }
+      driver.journal.lose();
+      await driving;
+    }
+    const appended = await slot.appending?.catch(() => undefined);
     const lease =
       appended?.lease ??
       (await this.parts.store.leases.claim(session, slot.crashes, slot.stay !== undefined).catch(this.warn));
     claimed();
     if (!lease) return;
     await slot.reading;
-    this.turns.served(lease.tenant);
+    this.profiles.set(lease.tenant, lease.profile);
     const driver = new Driver(this.parts, lease, this.crowd, this.folds.get(session));
-    slot.driver = driver;
+    this.adopt(slot, driver, driver.drive());
+  }
+
+  /** Its lease is real. */
+  private adopt(slot: Slot, driver: Driver, driving: Promise<void>): void {
+    this.turns.served(driver.journal.lease.tenant);
+    [slot.driver, slot.driving] = [driver, driving];
     if (slot.stay) driver.host(slot.stay);
     if (this.stopping) driver.handOver();
   }
@@ -244,8 +286,8 @@ export class Worker {
     const { lease } = driver.journal;
     const { session } = lease;
     const began = performance.now();
-    await driver.drive();
-    if (driver.state === 'released') this.folds.set(session, driver.journal.folded);
+    await slot.driving;
+    if (driver.state === 'released') this.folds.set(session, { ...driver.journal.folded, epoch: lease.epoch });
     else this.folds.delete(session);
     if (driver.lostRunner) {
       slot.again = true;

@@ -210,8 +210,11 @@ export interface Workspace {
    * If so, it throws away what has not been saved, and waits for room.
    */
   undoIfDiskWasFull(since: number): Promise<boolean>;
-  /** Ends the worker's hold. It stays warm only if `keep`: when the log has all that was saved. */
-  release(keep: boolean): void;
+  /**
+   * Ends the worker's hold. It stays warm only if `keep`: when the log has all that was saved. `epoch` takes the place of
+   * the hold's, if the worker did not get that lease after all. A runner's workspaces are never held on a guess.
+   */
+  release(keep: boolean, epoch?: number): void;
 }
 
 export interface Workspaces {

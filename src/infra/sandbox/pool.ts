@@ -98,11 +98,11 @@ export class WorkspacePool implements Workspaces {
     return {
       ...forwardedTo(workspace),
       prepare: (...args) => this.held.has(workspace) && workspace.prepare(...args),
-      release: (keep) => {
+      release: (keep, lastEpoch = epoch) => {
         workspace.onConnection = undefined;
         this.held.delete(workspace);
         if (!keep || !workspace.isWarm) return this.discard(workspace);
-        this.warm.set(session, { workspace, epoch });
+        this.warm.set(session, { workspace, epoch: lastEpoch });
         this.boundMemory().catch(this.warn);
       },
     };

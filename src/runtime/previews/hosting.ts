@@ -29,6 +29,7 @@ export class Hosting {
   /** `open` opens the workspace as the log has it now. `onChange` tells a driver that waits of a stay's start and end. */
   constructor(
     private readonly open: () => Promise<Sandbox>,
+    private readonly stageWrites: () => Promise<void>,
     private readonly onChange: () => void,
   ) {}
 
@@ -58,10 +59,10 @@ export class Hosting {
   }
 
   /** A service may write all the time, as to its own log. So each save that finds a change doubles the time to the next. */
-  async saveIfDue(stage: () => Promise<void>, journal: Journal): Promise<void> {
+  async saveIfDue(journal: Journal): Promise<void> {
     if (!this.isSaveDue) return;
     const before = journal.state.checkpoint;
-    await stage();
+    await this.stageWrites();
     await journal.flush();
     const pauseMs = journal.state.checkpoint === before ? SAVE_MS.least : Math.min(2 * this.save.pauseMs, SAVE_MS.most);
     this.save = { pauseMs, dueAt: performance.now() + pauseMs };
