@@ -19,6 +19,7 @@ export interface LiveCall {
   call_id: string;
   name: string;
   arguments: JsonObject;
+  large_numbers?: string[];
   /** The message that made it, if that was read. */
   message?: string;
 }
@@ -100,8 +101,8 @@ export class LiveRun {
     yield { type: 'finished', message };
   }
 
-  callOf({ call_id, name, arguments: args }: Omit<LiveCall, 'message'>): LiveCall {
-    return { call_id, name, arguments: args, message: this.made.get(call_id)?.message };
+  callOf({ call_id, name, arguments: args, large_numbers }: Omit<LiveCall, 'message'>): LiveCall {
+    return { call_id, name, arguments: args, large_numbers, message: this.made.get(call_id)?.message };
   }
 
   private begin(id: string, seq: number): TextChange {

@@ -9,7 +9,7 @@ export type ViewPart = TextBlock | ImageBlock;
 
 export type ViewBlock = { replay?: JsonObject } & (
   | { type: 'text' | 'thinking'; text: string }
-  | { type: 'tool_call'; call_id: string; name: string; arguments: JsonObject }
+  | { type: 'tool_call'; call_id: string; name: string; arguments: JsonObject; large_numbers?: string[] }
 );
 
 export type ViewMessage =

@@ -2,18 +2,23 @@ import type { FastifyRequest } from 'fastify';
 import { sha256 } from '../lib/crypto.js';
 import { messageOf } from '../lib/errors.js';
 import { canonicalJson, parseJson } from '../lib/json.js';
+import { quoteLargeNumbers } from '../lib/json-numbers.js';
 import type { Idempotency } from '../platform/idempotency.js';
 import { ApiError } from '../protocol/errors.js';
 import type { App } from './types.js';
 
 const utf8 = new TextDecoder('utf-8', { fatal: true });
+/** Edited arguments and a client tool's output may hold long ids, which must not be rounded. */
+const ANSWER_ROUTE = '/actions/:call_id';
 
 /** Bodies are JSON whatever their label, so that `curl -d` works. No cookie counts without a header, so that opens no cross-site hole. */
 export function takeJsonBodies(app: App): void {
   app.removeAllContentTypeParsers();
-  app.addContentTypeParser('*', { parseAs: 'buffer' }, async (_: FastifyRequest, body: Buffer) => {
+  app.addContentTypeParser('*', { parseAs: 'buffer' }, async ({ routeOptions }: FastifyRequest, body: Buffer) => {
     try {
-      return body.length === 0 ? undefined : parseJson(utf8.decode(body));
+      if (body.length === 0) return undefined;
+      const json = utf8.decode(body);
+      return parseJson(routeOptions.url?.endsWith(ANSWER_ROUTE) ? quoteLargeNumbers(json) : json);
     } catch (error) {
       throw new ApiError('invalid_request', `The body is not valid JSON: ${messageOf(error)}.`);
     }

@@ -1,8 +1,9 @@
 /** A string, so that digits inside one are passed over, or a number. */
 const TOKEN = /"[^"\\]*(?:\\.[^"\\]*)*"?|-?\d+(?:\.\d+)?(?:e[+-]?\d+)?/gis;
+const NUMBER = /^-?(?:0|[1-9]\d*)(?:\.\d+)?(?:e[+-]?\d+)?$/i;
 
 /** Whether this JSON number would be written as another integer, or as null, once JavaScript has read it. */
-export function isAlteredByParsing(number: string): boolean {
+function isAlteredByParsing(number: string): boolean {
   const value = Number(number);
   if (!Number.isFinite(value)) return true;
   const digits = /^(-?\d{16,})(?:\.0+)?$/.exec(number)?.[1];
@@ -11,6 +12,15 @@ export function isAlteredByParsing(number: string): boolean {
 
 /** JSON text in which each number that parsing would alter, such as a 19-digit id, is a string of the same digits. */
 export function quoteLargeNumbers(json: string): string {
+  return replaceLargeNumbers(json, (number) => (isAlteredByParsing(number) ? `"${number}"` : number));
+}
+
+/** Whether the text is a JSON number that parsing would alter, or an integer that would be written back as 1e+21. */
+export function isLargeNumber(text: string): boolean {
+  return NUMBER.test(text) && (isAlteredByParsing(text) || /^-?\d{22,}$/.test(text));
+}
+
+export function replaceLargeNumbers(json: string, replace: (number: string) => string): string {
   if (!/\d{16}|\de\+?\d{3}/i.test(json)) return json;
-  return json.replace(TOKEN, (token) => (token[0] !== '"' && isAlteredByParsing(token) ? `"${token}"` : token));
+  return json.replace(TOKEN, (token) => (isLargeNumber(token) ? replace(token) : token));
 }

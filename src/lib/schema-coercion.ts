@@ -1,5 +1,5 @@
 import { isObject, type JsonObject, parseJson } from './json.js';
-import { quoteLargeNumbers } from './json-numbers.js';
+import { replaceLargeNumbers } from './json-numbers.js';
 import { alternativesOf } from './schema-alternatives.js';
 
 /**
@@ -8,7 +8,7 @@ import { alternativesOf } from './schema-alternatives.js';
  */
 export function coerceStrings(root: JsonObject, args: JsonObject): JsonObject {
   function coerce(parts: unknown[], given: unknown): unknown {
-    const schemas = [...new Set(parts.flatMap((part) => alternativesOf(root, part)))];
+    const schemas = schemasOf(root, parts);
     if (schemas.length === 0) return given;
     const value = typeof given === 'string' ? parsedAs(schemas.flatMap(typesOf), given) : given;
     if (Array.isArray(value))
@@ -24,6 +24,24 @@ export function coerceStrings(root: JsonObject, args: JsonObject): JsonObject {
     return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, coerce(partsFor(key), item)]));
   }
   return coerce([root], args) as JsonObject;
+}
+
+/** The types that the schema names for the value at a JSON Pointer, as far as that can be told without the value. */
+export function typesAt(root: JsonObject, pointer: string): unknown[] {
+  let schemas = schemasOf(root, [root]);
+  for (const step of pointer.split('/').slice(1)) {
+    const key = step.replaceAll('~1', '/').replaceAll('~0', '~');
+    const parts = schemas.flatMap((schema) => [
+      memberOf(schema.properties, key) ?? schema.additionalProperties,
+      memberOf(schema.prefixItems, key) ?? schema.items,
+    ]);
+    schemas = schemasOf(root, parts);
+  }
+  return schemas.flatMap(typesOf);
+}
+
+function schemasOf(root: JsonObject, parts: unknown[]): JsonObject[] {
+  return [...new Set(parts.flatMap((part) => alternativesOf(root, part)))];
 }
 
 function memberOf(holder: unknown, key: string | number): unknown {
@@ -43,7 +61,7 @@ function typeOf(value: unknown): string {
 function parsedAs(types: unknown[], text: string): unknown {
   if (types.includes('string')) return text;
   try {
-    const value = parseJson(quoteLargeNumbers(text));
+    const value = parseJson(replaceLargeNumbers(text, (number) => `"${number}"`));
     return types.includes(typeOf(value)) ? value : text;
   } catch {
     return text;

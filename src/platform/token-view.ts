@@ -42,11 +42,26 @@ const SHOWN: Partial<Record<EventType, [always: Fields, detailed?: Fields]>> = {
   message_update: [['message_id', 'index', 'kind', 'delta']],
   message_end: [['message_id', 'step', 'content', 'usage', 'stop']],
   message_discarded: [['message_id', 'step', 'reason', 'usage']],
-  tool_execution_start: [['call_id', 'name', 'client', 'attempt'], ['arguments']],
+  tool_execution_start: [
+    ['call_id', 'name', 'client', 'attempt'],
+    ['arguments', 'large_numbers'],
+  ],
   tool_execution_update: [['call_id', 'delta']],
   tool_execution_end: [['call_id', 'name', 'client', 'outcome', 'duration_ms', 'sources'], ['content']],
   action_required: [
-    ['call_id', 'kind', 'name', 'arguments', 'expires_at', 'idempotent', 'subagent', 'background', 'url', 'during'],
+    [
+      'call_id',
+      'kind',
+      'name',
+      'arguments',
+      'large_numbers',
+      'expires_at',
+      'idempotent',
+      'subagent',
+      'background',
+      'url',
+      'during',
+    ],
   ],
   action_resolved: [
     ['call_id', 'kind', 'decision', 'output'],
@@ -162,7 +177,9 @@ export class TokenView {
   private reply(content: ReplyBlock[]): ReplyBlock[] {
     return content.flatMap((block) => {
       if (block.type === 'thinking') return [];
-      return block.type === 'tool_call' && !this.isClients(block) ? { ...block, arguments: {} } : block;
+      return block.type === 'tool_call' && !this.isClients(block)
+        ? { ...block, arguments: {}, large_numbers: undefined }
+        : block;
     });
   }
 
@@ -171,7 +188,7 @@ export class TokenView {
     if (action.url && !this.grant.send) return { ...action, url: undefined };
     return this.details || this.grant.approve || action.kind === 'client_tool' || action.kind === 'question'
       ? action
-      : { ...action, arguments: {} };
+      : { ...action, arguments: {}, large_numbers: undefined };
   }
 
   private isClients({ call_id, client }: RunBy): boolean {

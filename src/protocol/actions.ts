@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { JsonObject, Name, PageQuery, partOf, Time } from './common.js';
-import { CallId } from './content.js';
+import { CallId, LargeNumbers } from './content.js';
 
 export const ActionKind = z.enum(['approval', 'client_tool', 'authorization', 'question']);
 export type ActionKind = z.infer<typeof ActionKind>;
@@ -11,6 +11,7 @@ export const PendingAction = z.object({
   kind: ActionKind.describe('What it waits for: a decision, a result from your client, a sign-in or an answer'),
   name: z.string().describe('The name of the tool or the MCP server'),
   arguments: JsonObject.describe('For a question: `question`, and perhaps `options` and the `schema` of a form'),
+  large_numbers: LargeNumbers,
   expires_at: Time.describe('When it times out, if nobody has answered'),
   idempotent: z.literal(true).optional().describe('A client tool that may be run again if its claim lapses'),
   background: z.literal(true).optional().describe('An approval during which the conversation goes on'),

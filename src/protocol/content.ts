@@ -44,11 +44,17 @@ export const RunByClient = z
   .optional()
   .describe('The client runs it, so every token sees its arguments and result');
 
+export const LargeNumbers = z
+  .array(z.string())
+  .optional()
+  .describe('JSON Pointers to the strings in `arguments` that stand for numbers above 2^53, which parsing would round');
+
 export const ToolCall = z.object({
   type: z.literal('tool_call').describe('A call that the model asks for'),
   call_id: CallId,
   name: z.string().describe('The tool'),
   arguments: JsonObject.nullable().describe("Null where the model's text was cut off or no JSON object"),
+  large_numbers: LargeNumbers,
   client: RunByClient,
 });
 export type ToolCall = z.infer<typeof ToolCall>;

@@ -4,7 +4,17 @@ import { Adjustment } from './adjustments.js';
 import { SessionAgent } from './agents.js';
 import { Count, idOf, JsonObject, Metadata, Seq, Time, Usage } from './common.js';
 import { HookName, Repositories } from './connections.js';
-import { blobsOf, CallId, InputBlock, Outcome, ReplyBlock, ResultBlock, RunByClient, ToolCall } from './content.js';
+import {
+  blobsOf,
+  CallId,
+  InputBlock,
+  LargeNumbers,
+  Outcome,
+  ReplyBlock,
+  ResultBlock,
+  RunByClient,
+  ToolCall,
+} from './content.js';
 import { Parentage, SubagentEnd, SubagentStart } from './delegation.js';
 import { SelectedEnvironment } from './environments.js';
 import { Exchange, HistoryAdded } from './exchanges.js';
@@ -228,6 +238,7 @@ export const EVENT_DATA = {
     call_id,
     name: z.string().describe('The tool'),
     arguments: JsonObject.describe('What the tool is given'),
+    large_numbers: LargeNumbers,
     client: RunByClient,
     attempt: Seq.describe('Which try this is, from 1'),
     effect: Effect.optional().describe("Set where it is not the tool's usual one"),

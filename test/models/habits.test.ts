@@ -101,18 +101,25 @@ test('only numbers that parsing would alter are quoted', () => {
   ]);
 });
 
-test('a large integer reaches a tool as its digits or not at all, and a quoted number as a number', async () => {
+test('a client tool gets a large integer as its digits, and a quoted number as a number', async () => {
   const tool = (name: string, type: string) => ({
     name,
     parameters: { properties: { id: { type }, n: { type: 'integer' } } },
   });
   const args = '{"id": 1234567890123456789, "n": "2"}';
-  w.model.script = turns(['by_number', args], ['by_text', args]);
+  w.model.script = turns([
+    ['by_number', args],
+    ['by_text', args],
+  ]);
   const session = await w.api.session({ client_tools: [tool('by_number', 'integer'), tool('by_text', 'string')] });
-  await session.start('go');
-  await session.sees('action_required');
-  expect(w.model.last.results[0]).toMatch(/nothing was run.*above 2\^53/);
-  expect((await session.events('action_required'))[0]?.data.arguments).toEqual({ id: '1234567890123456789', n: 2 });
+  const pending: { arguments: object; large_numbers?: string[] }[] = await session.pending(
+    await session.start('go'),
+    2,
+  );
+  expect(pending.map((action) => [action.arguments, action.large_numbers])).toEqual([
+    [{ id: '1234567890123456789', n: 2 }, ['/id']],
+    [{ id: '1234567890123456789', n: 2 }, undefined],
+  ]);
 });
 
 test.each([

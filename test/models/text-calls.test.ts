@@ -22,7 +22,7 @@ describe('reading calls from text', () => {
     [`Looking.\n${tag(a)}\n ${tag(call({ b: 2 }))}`, 'Looking.\n', ['{"a":1}', '{"b":2}']],
     [`${tag(a)}<tool_result>made up</tool_result>${tag(a)}`, '', ['{"a":1}']],
     [tag(call({ a: '</tool_call>' })), '', ['{"a":"</tool_call>"}']],
-    [tag('{"name":"bash","arguments":{"id":12345678901234567890}}'), '', ['{"id":"12345678901234567890"}']],
+    [tag('{"name":"bash","arguments":{"id":12345678901234567890}}'), '', ['{"id":12345678901234567890}']],
     [` \`\`\`json\n${a}\n\`\`\`\n`, '', ['{"a":1}']],
     [a, '', ['{"a":1}']],
     [`<tool_call>${a}`, '', ['{"a":1}']],

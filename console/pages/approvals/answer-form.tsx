@@ -1,6 +1,7 @@
 import { type QueryClient, useMutation } from '@tanstack/react-query';
 import type { ReactNode } from 'react';
 import { type Answer, type PendingAction, RepriseError } from '../../../src/client/index.js';
+import { quoteLargeNumbers } from '../../../src/lib/json-numbers.js';
 import { useApi } from '../../api/client.js';
 import { useRefusal } from '../../api/rights.js';
 import { useAction } from '../../api/use-action.js';
@@ -161,7 +162,7 @@ function CallAnswer({ session, action, isClosed = false, isLocked = false }: Ans
 
 function answerOf({ kind }: PendingAction, { isYes, text, remember, edited }: Sent): Answer {
   if (kind !== 'approval') return { output: text, is_error: !isYes };
-  const args = isYes && edited !== null ? parseObject(edited) : undefined;
+  const args = isYes && edited !== null ? parseObject(quoteLargeNumbers(edited)) : undefined;
   return { decision: isYes ? 'allow' : 'deny', reason: text || undefined, remember, arguments: args };
 }
 

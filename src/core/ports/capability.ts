@@ -58,6 +58,8 @@ export interface PlanScope extends Scope {
 
 export interface CallScope extends Scope {
   callId: string;
+  /** JSON Pointers to the strings among the arguments that stand for numbers above 2^53. */
+  largeNumbers?: string[];
   /** Live output for the session's readers. */
   report(delta: string): void;
   /** Results are masked in any case. A tool that cuts its output masks it first, or half a secret would show. */
@@ -115,6 +117,8 @@ export interface Tool {
   check(args: JsonObject, scope: Scope): Promise<string | undefined>;
   /** For a tool whose effect depends on its arguments. */
   effectOf?(args: JsonObject): Effect;
+  /** It passes its arguments on as JSON text, in which the scope's `largeNumbers` are numbers. */
+  takesLargeNumbers?: boolean;
   /** It puts back what masks in its arguments stand for. Any other call that changes files is refused with one. */
   restoresMasks?: boolean;
   /** Whether the call is carried out elsewhere than in the sandbox or in Reprise. A replay answers it from the log. */

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { ownErrorShape } from '../../http/errors.js';
 import type { Gateway } from '../../http/types.js';
+import { argumentsJson } from '../../lib/exact-json.js';
 import type { Answer, PendingAction } from '../../protocol/actions.js';
 import { JsonObject } from '../../protocol/common.js';
 import { parseRequest } from '../../protocol/errors.js';
@@ -146,7 +147,7 @@ function eventsOf(part: Part, run: Pick<Body, 'threadId' | 'runId'>): object[] {
     case 'call':
       return [
         { type: 'TOOL_CALL_START', toolCallId: part.call_id, toolCallName: part.name, parentMessageId: part.message },
-        { type: 'TOOL_CALL_ARGS', toolCallId: part.call_id, delta: JSON.stringify(part.arguments) },
+        { type: 'TOOL_CALL_ARGS', toolCallId: part.call_id, delta: argumentsJson(part) },
         { type: 'TOOL_CALL_END', toolCallId: part.call_id },
       ];
     case 'result':

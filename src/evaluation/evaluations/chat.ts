@@ -1,8 +1,9 @@
 // A case's conversation, in the form that chat APIs and other tools' datasets use.
 
 import { z } from 'zod';
+import { parseArguments } from '../../lib/exact-json.js';
 import { newId } from '../../lib/ids.js';
-import { isObject, parseObject } from '../../lib/json.js';
+import { isObject } from '../../lib/json.js';
 import { text } from '../../protocol/content.js';
 import { refuseIf } from '../../protocol/errors.js';
 import type { PastMessage } from '../../protocol/exchanges.js';
@@ -71,7 +72,7 @@ export function pastOf(history: ChatMessage[]): { messages: PastMessage[]; instr
       const calls = (tool_calls ?? []).map(({ id, function: { name, arguments: json } }) => {
         const call_id = newId('call');
         ids.set(id, call_id);
-        return { type: 'tool_call' as const, call_id, name, arguments: parseObject(json || '{}') };
+        return { type: 'tool_call' as const, call_id, name, ...parseArguments(json || '{}') };
       });
       return [{ role, content: [...content, ...calls] }];
     }

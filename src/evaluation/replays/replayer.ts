@@ -104,6 +104,7 @@ export function recordedMcpTools({ scripts }: Services): Capability {
           (spec): Tool => ({
             spec,
             isRemote: () => true,
+            takesLargeNumbers: true,
             check: (args, { tenant }) => scripts.validate(tenant, spec.parameters, args),
             run: async () => UNRECORDED,
           }),

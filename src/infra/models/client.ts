@@ -3,8 +3,8 @@ import { createParser } from 'eventsource-parser';
 import type { ModelClient, ModelReply, ModelRequest } from '../../core/ports/model.js';
 import { sha256 } from '../../lib/crypto.js';
 import { codeOf, messageOf, rootCause, TenantError } from '../../lib/errors.js';
+import { mapStrings, markLargeNumbers, unmarkString } from '../../lib/exact-json.js';
 import { isObject, parseObject } from '../../lib/json.js';
-import { quoteLargeNumbers } from '../../lib/json-numbers.js';
 import { clip } from '../../lib/text.js';
 import type { ModelFailure } from '../../protocol/events.js';
 import { MIB } from '../../protocol/limits.js';
@@ -230,8 +230,14 @@ class Watchdog {
 
 function parseEvent(data: string): Record<string, unknown> | undefined {
   try {
-    const value: unknown = JSON.parse(quoteLargeNumbers(data));
-    return isObject(value) ? value : undefined;
+    const marked = markLargeNumbers(data);
+    const value: unknown = JSON.parse(marked);
+    if (!isObject(value)) return undefined;
+    if (marked === data) return value;
+    // Some servers send a call's arguments as an object, which the adapter turns back into text.
+    return mapStrings(value, (text, pointer) =>
+      /\/(function\/arguments|content_block\/input)\//.test(pointer) ? text : unmarkString(text),
+    );
   } catch {
     return undefined;
   }

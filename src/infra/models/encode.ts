@@ -1,5 +1,7 @@
 // Each request repeats the whole conversation. A message is translated and encoded once, and kept as long as it lives.
+
 import type { ViewMessage } from '../../core/view.js';
+import { exactJson } from '../../lib/exact-json.js';
 import type { Sending } from './adapter.js';
 
 const translations = new WeakMap<ViewMessage, { format: string; wire: unknown }>();
@@ -27,7 +29,7 @@ export function withEncoded<T extends object>(sending: Sending, body: T, field: 
   const parts: Uint8Array[] = [Buffer.from(JSON.stringify({ ...rest, [field]: [] }).slice(0, -2))];
   for (const item of items) {
     if (parts.length > 1) parts.push(COMMA);
-    const bytes = encodings.get(item) ?? encoder.encode(JSON.stringify(item));
+    const bytes = encodings.get(item) ?? encoder.encode(exactJson(item));
     if (Object(item) === item) encodings.set(item, bytes);
     parts.push(bytes);
   }

@@ -54,6 +54,7 @@ export async function execute(
     ...scope,
     mask,
     callId: call_id,
+    largeNumbers: prepared.large_numbers,
     gate: network.gateFor(name),
     handle: open.paused?.handle,
     output: open.output,

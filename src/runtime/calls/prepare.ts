@@ -9,11 +9,13 @@ import { runHooks } from '../hooks.js';
 import { isOffered } from '../offer.js';
 import { diverge } from '../replay-gate.js';
 import type { SessionContext } from '../session-context.js';
-import { checkArguments, invalidArguments } from './arguments.js';
+import { checkArguments, checkAsGiven, invalidArguments } from './arguments.js';
 
 export interface PreparedCall {
   tool: Tool;
   args: JsonObject;
+  /** The strings in `args` that the tool is to get as numbers. */
+  large_numbers?: string[];
   effect: Effect;
   /** A person must allow it first. */
   needsApproval: boolean;
@@ -53,7 +55,7 @@ export async function prepareCall(
       'The arguments were cut off or are not a JSON object, so nothing was run. Send the call again; if it is long, in smaller parts.',
     );
   }
-  let { args, fault } = await checkArguments(tool, given, scope);
+  let { args, large_numbers, fault } = await checkArguments(tool, given, call, scope);
   let hookAsks = false;
   if (!fault && (edited || !open.arguments)) {
     const heard = await runHooks(session, scope, 'before_tool', `${call.call_id}${edited ? ' edited' : ''}`, {
@@ -62,16 +64,16 @@ export async function prepareCall(
     });
 
     if (heard.blocked) return denied(heard.blocked);
-    if (heard.event.arguments !== args) fault = await tool.check(heard.event.arguments, scope);
-    args = heard.event.arguments;
+    if (heard.event.arguments !== args)
+      ({ args, large_numbers, fault } = await checkAsGiven(tool, heard.event.arguments, call, scope));
     hookAsks = heard.asks ?? false;
   }
   // The model was not shown its parameters, and mending them would not help.
   if (fault && tool.withheld === 'denied') return denied('the permissions allow no call to this tool');
-  if (fault) return failed(invalidArguments(tool, args, fault));
+  if (fault) return failed(invalidArguments(tool, call, fault));
 
   const effect = tool.effectOf?.(args) ?? tool.spec.effect;
-  const cleared = { tool, args, effect, needsApproval: false };
+  const cleared = { tool, args, large_numbers, effect, needsApproval: false };
   if (open.running) return cleared;
   const marker = effect === 'workspace' && !tool.restoresMasks && firstMarkerIn(JSON.stringify(args));
   if (marker) return maskRefusal(marker);
@@ -80,7 +82,9 @@ export async function prepareCall(
     const answer = await session.ports.replayer.approval(call.name, args, scope, (why) =>
       diverge(session.journal, why),
     );
-    return 'args' in answer ? { ...cleared, ...answer } : answer;
+    if (!('args' in answer)) return answer;
+    const recorded = await checkAsGiven(tool, answer.args, call, scope);
+    return { ...cleared, ...answer, large_numbers: recorded.large_numbers };
   };
   if (tool.alwaysAsks) return approval ? cleared : asking();
   const asked = { name: call.name, arguments: args, effect, isHarmless: tool.isHarmless };

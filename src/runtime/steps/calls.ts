@@ -110,13 +110,14 @@ function startOf(
   { network }: SessionContext,
   run: RunState,
   { call, attempts }: CallState,
-  { tool, args, effect: usual }: PreparedCall,
+  { tool, args, large_numbers, effect: usual }: PreparedCall,
 ): Draft {
   const effect = usual === 'workspace' && network.isInUse ? 'external' : usual;
   return draft('tool_execution_start', run.id, {
     call_id: call.call_id,
     name: call.name,
     arguments: args,
+    large_numbers,
     client: tool.spec.client,
     attempt: attempts + 1,
     ...(effect !== tool.spec.effect && { effect }),
@@ -127,7 +128,7 @@ function actionFor(
   { agent }: Scope,
   run: RunState,
   { call: { call_id, name } }: CallState,
-  { args, isAskedInBackground }: PreparedCall,
+  { args, large_numbers, isAskedInBackground }: PreparedCall,
   kind: ActionKind,
 ): Draft {
   const [expires_at, background] = [expiryOfAction(agent), isAskedInBackground || undefined];
@@ -136,5 +137,14 @@ function actionFor(
       [...(agent.client_tools ?? []), ...(run.terms.client_tools ?? [])].find((tool) => tool.name === name)
         ?.idempotent) ||
     undefined;
-  return draft('action_required', run.id, { call_id, kind, name, arguments: args, expires_at, idempotent, background });
+  return draft('action_required', run.id, {
+    call_id,
+    kind,
+    name,
+    arguments: args,
+    large_numbers,
+    expires_at,
+    idempotent,
+    background,
+  });
 }

@@ -6,9 +6,8 @@ import type { RunState, TurnState } from '../../core/state.js';
 import { tokensOf } from '../../core/tokens.js';
 import { unlessTruncated } from '../../core/truncation.js';
 import { viewOf } from '../../core/view.js';
+import { parseArguments } from '../../lib/exact-json.js';
 import { newId } from '../../lib/ids.js';
-import { parseObject } from '../../lib/json.js';
-import { quoteLargeNumbers } from '../../lib/json-numbers.js';
 import type { ReplyBlock } from '../../protocol/content.js';
 import type { DataOf, Draft, ModelFailure, ToolSpec } from '../../protocol/events.js';
 import { draft } from '../../protocol/events.js';
@@ -141,7 +140,7 @@ function blockOf(block: RawBlock, tools: ToolSpec[]): ReplyBlock {
     type: 'tool_call',
     call_id: newId('call'),
     name: block.name,
-    arguments: block.json === null ? null : parseObject(quoteLargeNumbers(block.json)),
+    ...(block.json === null ? { arguments: null } : parseArguments(block.json)),
     client: tools.find(({ name }) => name === block.name)?.client,
   };
 }

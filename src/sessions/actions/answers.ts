@@ -1,6 +1,7 @@
 import { agentOf } from '../../core/agent.js';
 import { specOf } from '../../core/state.js';
 import { canonicalJson } from '../../lib/json.js';
+import { validateExactly } from '../../lib/schema-numbers.js';
 import type { Tables } from '../../log/store.js';
 import { insertAudit } from '../../platform/audit.js';
 import { createOnce } from '../../platform/idempotency.js';
@@ -147,7 +148,10 @@ async function checkEdit(context: Context, session: string, resolution: Resoluti
       param: 'arguments',
       message: "a flow's approval cannot be edited. Allow it with a reason, which the flow gets, or deny it",
     });
-  const fault = await context.scripts.validate(context.tenant, specOf(state, asked.name)?.parameters ?? {}, edited);
+  const schema = specOf(state, asked.name)?.parameters ?? {};
+  const { fault } = await validateExactly(schema, edited, asked.large_numbers, (args) =>
+    context.scripts.validate(context.tenant, schema, args),
+  );
   refuseIf(fault ? { param: 'arguments', message: `they do not fit the tool ${asked.name}: ${fault}` } : undefined);
 }
 

@@ -2,8 +2,8 @@ import type { Blobs } from '../../core/ports/blobs.js';
 import { type Egress, readUpTo } from '../../infra/egress/egress.js';
 import { pathOfNameless } from '../../lib/attachments.js';
 import { messageOf } from '../../lib/errors.js';
+import { parseArguments } from '../../lib/exact-json.js';
 import { newId } from '../../lib/ids.js';
-import { parseObject } from '../../lib/json.js';
 import { withTimeout } from '../../lib/time.js';
 import { type InputBlock, type ToolCall, text } from '../../protocol/content.js';
 import { ApiError } from '../../protocol/errors.js';
@@ -41,7 +41,7 @@ export async function storeHistory(blobs: Blobs, egress: Egress, said: Said[], o
       const calls = message.calls.map(({ id, name, arguments: json }): ToolCall => {
         const call_id = newId('call');
         ids.set(id, call_id);
-        return { type: 'tool_call', call_id, name, arguments: parseObject(json) };
+        return { type: 'tool_call', call_id, name, ...parseArguments(json) };
       });
       messages.push({ role: 'assistant', content: [text(message.text), ...calls] });
     } else {

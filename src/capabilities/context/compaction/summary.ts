@@ -2,6 +2,7 @@ import type { Scope } from '../../../core/ports/capability.js';
 import type { ModelClient } from '../../../core/ports/model.js';
 import type { Entry } from '../../../core/state.js';
 import { tokensIn } from '../../../core/tokens.js';
+import { argumentsJson } from '../../../lib/exact-json.js';
 import { clipBytes, tagged } from '../../../lib/text.js';
 import { text } from '../../../protocol/content.js';
 
@@ -68,7 +69,7 @@ export async function summarise(scope: Scope, job: Summarising): Promise<{ summa
 
 function lineOf(entry: Entry): string {
   const parts = entry.content.map((block) => {
-    if (block.type === 'tool_call') return `[calls ${block.name} ${JSON.stringify(block.arguments)}]`;
+    if (block.type === 'tool_call') return `[calls ${block.name} ${argumentsJson(block)}]`;
     return block.type === 'text'
       ? block.text
       : block.type === 'thinking'

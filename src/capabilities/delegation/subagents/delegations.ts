@@ -142,8 +142,17 @@ async function actionsOf(tx: Tables, tie: Delegation, hasEnded: boolean): Promis
           : { call_id, kind, decision: 'cancelled', actor: 'system' },
       ),
     ),
-    ...without(open, shown).map(({ call_id, kind, name, arguments: args, expires_at, idempotent }) =>
-      draft('action_required', run, { call_id, kind, name, arguments: args, expires_at, idempotent, subagent }),
+    ...without(open, shown).map(({ call_id, kind, name, arguments: args, large_numbers, expires_at, idempotent }) =>
+      draft('action_required', run, {
+        call_id,
+        kind,
+        name,
+        arguments: args,
+        large_numbers,
+        expires_at,
+        idempotent,
+        subagent,
+      }),
     ),
   ];
 }

@@ -13,6 +13,7 @@ import { readUpTo } from '../../../infra/egress/egress.js';
 import { signedHeaders } from '../../../infra/egress/signature.js';
 import type { Scripts } from '../../../infra/scripts/scripts.js';
 import { declaredEncoding, decodeText } from '../../../lib/decode.js';
+import { argumentsJson } from '../../../lib/exact-json.js';
 import type { JsonObject } from '../../../lib/json.js';
 import { clip } from '../../../lib/text.js';
 import { withTimeout } from '../../../lib/time.js';
@@ -54,6 +55,7 @@ function toolOf(
   return {
     spec: { name, description, parameters: schema, effect },
     isRemote: () => true,
+    takesLargeNumbers: true,
     check: (args, { tenant }) => scripts.validate(tenant, schema, args),
     run,
   };
@@ -66,7 +68,7 @@ function clientTool(scripts: Scripts, given: ClientTool): Tool {
 
 function customTools({ egress, scripts }: Services): Capability {
   async function post(tool: HttpTool, args: JsonObject, scope: CallScope): Promise<ToolResult> {
-    const body = JSON.stringify(args);
+    const body = argumentsJson({ arguments: args, large_numbers: scope.largeNumbers });
     const headers = new Headers((await scope.secrets()).headers(tool.headers, scope.approval));
     const ours = { ...signedHeaders(await scope.signingSecret(), scope.callId, body), 'idempotency-key': scope.callId };
     for (const [name, value] of Object.entries(ours)) headers.set(name, value);

@@ -8,6 +8,7 @@ import {
 } from '@modelcontextprotocol/client';
 import type { Outbound } from '../../../core/ports/network.js';
 import { messageOf } from '../../../lib/errors.js';
+import { unmarkJson, unmarkString } from '../../../lib/exact-json.js';
 import { VERSION } from '../../../lib/host.js';
 import { isObject } from '../../../lib/json.js';
 import { withTimeout } from '../../../lib/time.js';
@@ -206,6 +207,13 @@ export class Connection {
 export function httpTransport(egress: Outbound, url: string, headers: Record<string, string>): Transport {
   return new StreamableHTTPClientTransport(new URL(url), {
     requestInit: { headers },
-    fetch: (to, init) => egress.fetch(to, init ?? {}).then(exactResponse),
+    fetch: (to, init) => egress.fetch(to, exactRequest(init ?? {})).then(exactResponse),
   });
+}
+
+/** A tool can ask that an argument be repeated in a header. */
+function exactRequest(init: RequestInit): RequestInit {
+  if (typeof init.body !== 'string') return init;
+  const headers = [...new Headers(init.headers)].map(([name, value]): [string, string] => [name, unmarkString(value)]);
+  return { ...init, headers: new Headers(headers), body: unmarkJson(init.body) };
 }

@@ -1,6 +1,7 @@
 import { PassThrough } from 'node:stream';
 import type { JSONRPCMessage, Transport } from '@modelcontextprotocol/client';
 import type { Sandbox } from '../../../core/ports/sandbox.js';
+import { exactJson } from '../../../lib/exact-json.js';
 import { parseObject } from '../../../lib/json.js';
 import { shellQuote } from '../../../lib/text.js';
 import type { McpServer } from '../../../protocol/connections.js';
@@ -56,7 +57,7 @@ export class SandboxTransport implements Transport {
   async send(message: JSONRPCMessage): Promise<void> {
     if (this.input.writableEnded || this.input.writableLength > MAX_UNREAD_BYTES)
       throw new Error('the server is not reading');
-    this.input.write(`${JSON.stringify(message)}\n`);
+    this.input.write(`${exactJson(message)}\n`);
   }
 
   async close(): Promise<void> {

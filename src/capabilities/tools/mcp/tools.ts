@@ -2,6 +2,7 @@ import type { Tool as McpTool } from '@modelcontextprotocol/client';
 import { failed, type Tool, unanswered } from '../../../core/ports/capability.js';
 import { faultInParameters, parametersOf } from '../../../core/tool-schema.js';
 import { messageOf } from '../../../lib/errors.js';
+import { markedArguments } from '../../../lib/exact-json.js';
 import { clip } from '../../../lib/text.js';
 import type { Services } from '../../../platform/services.js';
 import type { McpServer } from '../../../protocol/connections.js';
@@ -96,7 +97,10 @@ export class McpTools {
       send(
         scope,
         (client, options) =>
-          client.callTool({ name: tool.name, arguments: args }, { ...options, toolDefinition: tool }),
+          client.callTool(
+            { name: tool.name, arguments: markedArguments({ arguments: args, large_numbers: scope.largeNumbers }) },
+            { ...options, toolDefinition: tool },
+          ),
         (result) => resultOf(result, this.services.documents, scope),
       ),
     );
@@ -104,7 +108,7 @@ export class McpTools {
 
   private toolOf(server: McpServer, spec: ToolSpec, run: Tool['run']): Tool {
     const check: Tool['check'] = (args, { tenant }) => this.services.scripts.validate(tenant, spec.parameters, args);
-    return { spec, isRemote: () => Boolean(server.url), check, run };
+    return { spec, isRemote: () => Boolean(server.url), takesLargeNumbers: true, check, run };
   }
 
   private sender(server: McpServer): Send {

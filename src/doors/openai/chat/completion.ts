@@ -1,4 +1,5 @@
 import { type Passage, RESTART } from '../../../core/live-run.js';
+import { argumentsJson } from '../../../lib/exact-json.js';
 import type { StopReason } from '../../../protocol/runs.js';
 import { cutOff, type ErrorBody } from '../errors.js';
 import { idOf } from '../ids.js';
@@ -83,10 +84,10 @@ function headOf({ place, input, exchange }: Reading, object: string): object {
 }
 
 function callsOf({ outcome }: Reading): object[] {
-  return (outcome?.calls ?? []).map(({ call_id, name, arguments: args }) => ({
-    id: call_id,
+  return (outcome?.calls ?? []).map((call) => ({
+    id: call.call_id,
     type: 'function',
-    function: { name, arguments: JSON.stringify(args) },
+    function: { name: call.name, arguments: argumentsJson(call) },
   }));
 }
 

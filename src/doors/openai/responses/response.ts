@@ -1,4 +1,5 @@
 import type { Passage } from '../../../core/live-run.js';
+import { argumentsJson } from '../../../lib/exact-json.js';
 import { isObject } from '../../../lib/json.js';
 import type { PendingAction } from '../../../protocol/actions.js';
 import type { StopReason } from '../../../protocol/runs.js';
@@ -44,9 +45,10 @@ export interface CallItem {
   arguments: string;
 }
 
-export function callItemOf({ place }: Reading, { call_id, name, arguments: args }: PendingAction): CallItem {
+export function callItemOf({ place }: Reading, call: PendingAction): CallItem {
+  const { call_id, name } = call;
   const id = idOf('fc', place, call_id.slice(-9));
-  return { id, type: 'function_call', status: 'completed', call_id, name, arguments: JSON.stringify(args) };
+  return { id, type: 'function_call', status: 'completed', call_id, name, arguments: argumentsJson(call) };
 }
 
 export function statusOf({ outcome, isStarted, exchange }: Reading): string {

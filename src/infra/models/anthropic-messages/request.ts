@@ -1,6 +1,7 @@
 import Anthropic from '@anthropic-ai/sdk';
 import type { ViewBlock, ViewMessage } from '../../../core/view.js';
 import { bedrockServiceAt } from '../../../lib/aws.js';
+import { markedArguments } from '../../../lib/exact-json.js';
 import { isObject, type JsonObject } from '../../../lib/json.js';
 import type { ModelSettings } from '../../../protocol/agents.js';
 import {
@@ -165,7 +166,7 @@ function withResultsTogether(messages: Message[]): Message[] {
 
 function blockOf(block: ViewBlock): Anthropic.ContentBlockParam {
   if (block.type === 'tool_call')
-    return { type: 'tool_use', id: wireId(block.call_id), name: block.name, input: block.arguments };
+    return { type: 'tool_use', id: wireId(block.call_id), name: block.name, input: markedArguments(block) };
   if (block.type === 'text') return { type: 'text', text: block.text };
   if (block.replay?.redacted) return { type: 'redacted_thinking', data: String(block.replay.redacted) };
   return { type: 'thinking', thinking: block.text, signature: String(block.replay?.signature) };

@@ -1,3 +1,4 @@
+import { exactJson } from '../../../lib/exact-json.js';
 import { isObject, type JsonObject } from '../../../lib/json.js';
 import { StreamError } from '../failure.js';
 import { type Block, count, type ReplyBuilder } from '../reply.js';
@@ -70,7 +71,7 @@ export function messagesReader(reply: ReplyBuilder): (event: JsonObject) => bool
       reply.add(block, start.text ?? start.thinking);
       sign(block, start.signature);
       if (start.data) block.replay = { redacted: start.data };
-      if (isObject(start.input) && Object.keys(start.input).length > 0) given.set(index, JSON.stringify(start.input));
+      if (isObject(start.input) && Object.keys(start.input).length > 0) given.set(index, exactJson(start.input));
     }
     const block = blocks.get(index);
     if (block && delta) {

@@ -1,5 +1,6 @@
 import { Readable } from 'node:stream';
 import { bedrockServiceAt, regionIn, signedForAws } from '../../../lib/aws.js';
+import { exactJson, markLargeNumbers } from '../../../lib/exact-json.js';
 import { parseObject } from '../../../lib/json.js';
 import { MIB } from '../../../protocol/limits.js';
 import { bodyOf, responseWith } from '../transport.js';
@@ -17,13 +18,13 @@ const STATUS_OF_EXCEPTION: Record<string, number> = { throttlingException: 429, 
 export const bedrock: Cloud = {
   rewrite(request, { api, base_url }) {
     if (api !== 'anthropic-messages' || request.url.endsWith('/anthropic/v1/messages')) return request;
-    const { model, stream: _, ...body } = JSON.parse(request.body);
+    const { model, stream: _, ...body } = JSON.parse(markLargeNumbers(request.body));
     const anthropic_beta = request.headers.get('anthropic-beta')?.split(/\s*,\s*/);
     for (const name of ['anthropic-version', 'anthropic-beta']) request.headers.delete(name);
     return {
       ...request,
       url: `${base_url}/model/${encodeURIComponent(model)}${STREAM_ROUTE}`,
-      body: JSON.stringify({ anthropic_version: 'bedrock-2023-05-31', anthropic_beta, ...body }),
+      body: exactJson({ anthropic_version: 'bedrock-2023-05-31', anthropic_beta, ...body }),
     };
   },
   async authorize(request) {

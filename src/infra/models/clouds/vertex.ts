@@ -1,4 +1,5 @@
 import type { GoogleAuth } from 'google-auth-library';
+import { exactJson, markLargeNumbers } from '../../../lib/exact-json.js';
 import type { Cloud } from './cloud.js';
 
 let auth: Promise<GoogleAuth> | undefined;
@@ -7,13 +8,13 @@ let auth: Promise<GoogleAuth> | undefined;
 export const vertex: Cloud = {
   rewrite(request, { api, base_url }) {
     if (api !== 'anthropic-messages') return request;
-    const { model, ...body } = JSON.parse(request.body);
+    const { model, ...body } = JSON.parse(markLargeNumbers(request.body));
     const name = encodeURIComponent(model).replaceAll('%40', '@');
     request.headers.delete('anthropic-version');
     return {
       ...request,
       url: `${base_url}/publishers/anthropic/models/${name}:streamRawPredict`,
-      body: JSON.stringify({ anthropic_version: 'vertex-2023-10-16', ...body }),
+      body: exactJson({ anthropic_version: 'vertex-2023-10-16', ...body }),
     };
   },
   async authorize({ headers }) {

@@ -1,5 +1,6 @@
 import type OpenAI from 'openai';
 import type { ViewBlock, ViewMessage, ViewPart } from '../../../core/view.js';
+import { argumentsJson } from '../../../lib/exact-json.js';
 import type { JsonObject } from '../../../lib/json.js';
 import type { Compat } from '../../../protocol/models.js';
 import {
@@ -100,7 +101,7 @@ function assistantOf(blocks: ViewBlock[], { unsigned_calls }: Compat): Message {
   const reasoning: JsonObject = {};
   for (const block of blocks) {
     if (block.type === 'tool_call') {
-      const call = { name: block.name, arguments: JSON.stringify(block.arguments) };
+      const call = { name: block.name, arguments: argumentsJson(block) };
       // Gemini signs only the first call of a message.
       const standIn = unsigned_calls === 'thought_signature' && calls.length === 0 ? NO_SIGNATURE : undefined;
       const signature = { extra_content: block.replay?.extra_content ?? standIn };

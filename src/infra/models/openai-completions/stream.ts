@@ -1,3 +1,4 @@
+import { exactJson } from '../../../lib/exact-json.js';
 import { isObject, type JsonObject } from '../../../lib/json.js';
 import { StreamError } from '../failure.js';
 import type { Block, ReplyBuilder } from '../reply.js';
@@ -111,7 +112,7 @@ function readCall(reply: ReplyBuilder, calls: OpenCall[], piece: CallDelta): voi
   call.block.name ||= typeof name === 'string' ? name : '';
   if (piece.extra_content) call.block.replay = { extra_content: piece.extra_content };
   const json = piece.function?.arguments;
-  reply.add(call.block, isObject(json) ? JSON.stringify(json) : json);
+  reply.add(call.block, isObject(json) ? exactJson(json) : json);
 }
 
 /** OpenRouter streams a signed block in pieces, and wants it back whole. */

@@ -1,5 +1,6 @@
 import type OpenAI from 'openai';
 import type { ViewBlock, ViewMessage, ViewPart } from '../../../core/view.js';
+import { argumentsJson } from '../../../lib/exact-json.js';
 import {
   type AdapterFactory,
   isOpenAiHost,
@@ -80,7 +81,7 @@ function contentOf(prompt: Prompt, parts: ViewPart[]): string | Part[] {
 function itemOf(block: ViewBlock): Item {
   if (block.type === 'tool_call') {
     const call_id = wireId(block.call_id);
-    return { type: 'function_call', call_id, name: block.name, arguments: JSON.stringify(block.arguments) };
+    return { type: 'function_call', call_id, name: block.name, arguments: argumentsJson(block) };
   }
   // Field by field: in an imported session, these are the tenant's to write.
   const { id, encrypted_content, summary, phase } = block.replay ?? {};

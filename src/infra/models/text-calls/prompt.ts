@@ -1,4 +1,5 @@
 import type { View, ViewBlock, ViewMessage, ViewPart } from '../../../core/view.js';
+import { exactJson, markedArguments } from '../../../lib/exact-json.js';
 import { tagged } from '../../../lib/text.js';
 import { text } from '../../../protocol/content.js';
 
@@ -33,7 +34,7 @@ export function withCallsAsText({ system, tools, messages }: View): View {
 function replyAsText(blocks: ViewBlock[]): ViewBlock[] {
   const parts = blocks.flatMap((block) => {
     if (block.type !== 'tool_call') return block.type === 'text' ? block.text.trimEnd() : [];
-    return `<tool_call>${JSON.stringify({ name: block.name, arguments: block.arguments })}</tool_call>`;
+    return `<tool_call>${exactJson({ name: block.name, arguments: markedArguments(block) })}</tool_call>`;
   });
   return [...blocks.filter(({ type }) => type === 'thinking'), { type: 'text', text: parts.join('\n') }];
 }

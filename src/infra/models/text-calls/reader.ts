@@ -1,8 +1,8 @@
 import { z } from 'zod';
 import type { RawBlock } from '../../../core/ports/model.js';
 import type { View } from '../../../core/view.js';
+import { exactJson, markLargeNumbers } from '../../../lib/exact-json.js';
 import { parseObject } from '../../../lib/json.js';
-import { quoteLargeNumbers } from '../../../lib/json-numbers.js';
 import { JsonObject } from '../../../protocol/common.js';
 import { textOf } from '../../../protocol/content.js';
 import type { Stop } from '../../../protocol/events.js';
@@ -108,14 +108,14 @@ export class TextCallReader {
 
   /** Nothing is repaired. A call that a tool's result spells out may only be a quotation of it, so it gets no arguments and is not run. */
   private read(source: string): CallBlock | undefined {
-    const { data } = Written.safeParse(parseObject(quoteLargeNumbers(source)));
+    const { data } = Written.safeParse(parseObject(markLargeNumbers(source)));
     if (!data) return undefined;
     const bare = (text: string): string => text.replace(/\s/g, '');
-    const spellings = [source, JSON.stringify(data)].map(bare);
+    const spellings = [source, exactJson(data)].map(bare);
     this.bareResults ??= this.view.messages.flatMap(({ role, content }) =>
       role === 'tool' ? bare(textOf(content)) : [],
     );
     const isQuoted = this.bareResults.some((result) => spellings.some((spelling) => result.includes(spelling)));
-    return { type: 'tool_call', name: data.name, json: isQuoted ? null : JSON.stringify(data.arguments) };
+    return { type: 'tool_call', name: data.name, json: isQuoted ? null : exactJson(data.arguments) };
   }
 }
