@@ -116,6 +116,33 @@ test('a description with all the words comes before names with one, and what is 
   expect(search(specs, 'refund payment').rest.map(({ name }) => name)).toContain('erp__cn_issue');
 });
 
+test.each([
+  ['refund a payment', 'create_refund'],
+  ['restart a deployment', 'bounce_pods'],
+  ['archive an invoice', 'move_to_cold_storage'],
+  ['payment dispute', 'get_dispute'],
+])('%j finds %s, though many tools have its other word', (query, wanted) => {
+  const crud = ['payment', 'deployment', 'invoice'].flatMap((kind) =>
+    ['get', 'list', 'add', 'drop', 'copy', 'tag'].map((verb) => [`${verb}_${kind}`, `To ${verb} one ${kind}`]),
+  );
+  const mentions = Array.from({ length: 12 }, (_, i) => [
+    `report_${i}`,
+    'Counts each refund, restart, archive and dispute',
+  ]);
+  const specs = [
+    ...crud,
+    ...mentions,
+    ['list_refunds', 'List the refunds of a payment'],
+    ['create_refund', 'Refund a charge'],
+    ['bounce_pods', 'Restarts a workload'],
+    ['move_to_cold_storage', 'Archives a document'],
+    ['get_dispute', 'Shows a chargeback'],
+  ].map(([name, description]) => ({ name: `s__${name}`, description, parameters: {}, effect: 'read' as const }));
+  const best = search(specs, query).best.map(({ name }) => name);
+  expect(best).toContain(`s__${wanted}`);
+  expect(best.length).toBeLessThanOrEqual(7);
+});
+
 test('a new session takes the listing of one with the same credentials, and connects when it calls', async () => {
   const { agent, count } = await startMcpServer(w, [tool('grow')]);
   const open = (user: string) => w.api.session(agent({ headers: { 'x-user': '{{session.user}}' } }), { user });

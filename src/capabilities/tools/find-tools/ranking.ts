@@ -11,8 +11,17 @@ const NAME_WEIGHT = 1.5;
 const SHARE_OF_BEST = 0.4;
 
 interface Terms {
+  /** Of the first word of its description, which as a rule says what it does. */
+  action: Set<string>;
   name: Set<string>;
   all: Set<string>;
+}
+
+interface Scored {
+  spec: ToolSpec;
+  score: number;
+  /** For each word of the query: 0 unless it is in the name or is the tool's action, 1 for the name, and 2 for the action. */
+  claims: number[];
 }
 
 export interface Hits {
@@ -31,9 +40,21 @@ export function search(specs: ToolSpec[], query: string): Hits {
   const scored = named.length > 0 && byWord.every((found) => found.length > 0) ? [] : byWords(specs, query);
   const least = (scored[0]?.score ?? 0) * SHARE_OF_BEST;
   const fitting = scored.slice(0, MOST_BY_WORDS).flatMap(({ spec, score }) => (score >= least ? spec : []));
-  const best = new Set([...named.slice(0, MOST_BY_NAME), ...fitting]);
+  const best = new Set([...named.slice(0, MOST_BY_NAME), ...fitting, ...leadersOf(scored)]);
   const all = new Set([...named, ...scored.map(({ spec }) => spec)]);
   return { best: [...best], rest: [...all].filter((spec) => !best.has(spec)) };
+}
+
+/**
+ * For each word, the best of the tools that are most about it. A query and a tool often share only one word, since
+ * synonyms do not match, and the many tools that have another of its words would take every place.
+ */
+function leadersOf(scored: Scored[]): ToolSpec[] {
+  const leaders = (scored[0]?.claims ?? []).flatMap((_, word) => {
+    const claiming = (claim: number): Scored | undefined => scored.find(({ claims }) => claims[word] === claim);
+    return claiming(2) ?? claiming(1) ?? [];
+  });
+  return scored.flatMap((each) => (leaders.includes(each) ? each.spec : [])).slice(0, MOST_BY_WORDS);
 }
 
 /** With or without its server's name, or by a pattern such as `crm__get_*`. */
@@ -42,17 +63,22 @@ function isNamed({ name }: ToolSpec, word: string): boolean {
   return whole.endsWith(`__${given}`) || (given.replaceAll('*', '') !== '' && matchesWildcard(given, whole));
 }
 
-/** A rare word counts for more than a common one, and a word of the name for more than one of the description. */
-function byWords(specs: ToolSpec[], query: string): { spec: ToolSpec; score: number }[] {
+/** A rare word counts for more than a common one, and a word of the name or the action for more than one of the description. */
+function byWords(specs: ToolSpec[], query: string): Scored[] {
   const has = (terms: Set<string>, word: Asked): boolean => allTermsOf(word).some((term) => terms.has(term));
   const rarities = askedIn(spaced(query)).map((word) => {
     const having = specs.filter((spec) => has(termsOfTool(spec).all, word)).length;
     return { word, rarity: word.weight * Math.log(1 + (specs.length - having + 0.5) / (having + 0.5)) };
   });
   const scored = specs.map((spec) => {
-    const { name, all } = termsOfTool(spec);
-    const weightOf = (word: Asked): number => (has(name, word) ? NAME_WEIGHT : Number(has(all, word)));
-    return { spec, score: rarities.reduce((sum, { word, rarity }) => sum + rarity * weightOf(word), 0) };
+    const { action, name, all } = termsOfTool(spec);
+    const weightOf = (word: Asked): number =>
+      has(name, word) || has(action, word) ? NAME_WEIGHT : Number(has(all, word));
+    return {
+      spec,
+      score: rarities.reduce((sum, { word, rarity }) => sum + rarity * weightOf(word), 0),
+      claims: rarities.map(({ word }) => (has(action, word) ? 2 : Number(has(name, word)))),
+    };
   });
   return scored
     .filter(({ score }) => score > 0)
@@ -63,7 +89,11 @@ function termsOfTool(spec: ToolSpec): Terms {
   const { name, description, parameters } = spec;
   const fields = isObject(parameters.properties) ? Object.keys(parameters.properties) : [];
   const setOf = (...texts: string[]): Set<string> => new Set(termsOf(spaced(texts.join(' '))));
-  const terms = known.get(spec) ?? { name: setOf(name), all: setOf(name, description, ...fields) };
+  const terms = known.get(spec) ?? {
+    action: setOf(/\p{L}+/u.exec(description)?.[0] ?? ''),
+    name: setOf(name),
+    all: setOf(name, description, ...fields),
+  };
   known.set(spec, terms);
   return terms;
 }
