@@ -498,6 +498,11 @@ components:
                   type: string
                 additionalProperties: {}
                 description: "For a question: `question`, and perhaps `options` and the `schema` of a form"
+              large_numbers:
+                description: JSON Pointers to the strings in `arguments` that stand for numbers above 2^53, which parsing would round
+                type: array
+                items:
+                  type: string
               expires_at:
                 type: string
                 format: date-time
@@ -803,6 +808,11 @@ components:
                   type: string
                 additionalProperties: {}
                 description: "For a question: `question`, and perhaps `options` and the `schema` of a form"
+              large_numbers:
+                description: JSON Pointers to the strings in `arguments` that stand for numbers above 2^53, which parsing would round
+                type: array
+                items:
+                  type: string
               expires_at:
                 type: string
                 format: date-time
@@ -3792,6 +3802,11 @@ components:
                                         additionalProperties: {}
                                       - type: "null"
                                     description: Null where the model's text was cut off or no JSON object
+                                  large_numbers:
+                                    description: JSON Pointers to the strings in `arguments` that stand for numbers above 2^53, which parsing would round
+                                    type: array
+                                    items:
+                                      type: string
                                   client:
                                     description: The client runs it, so every token sees its arguments and result
                                     type: boolean
@@ -4523,6 +4538,11 @@ components:
                                 additionalProperties: {}
                               - type: "null"
                             description: Null where the model's text was cut off or no JSON object
+                          large_numbers:
+                            description: JSON Pointers to the strings in `arguments` that stand for numbers above 2^53, which parsing would round
+                            type: array
+                            items:
+                              type: string
                           client:
                             description: The client runs it, so every token sees its arguments and result
                             type: boolean
@@ -4712,6 +4732,11 @@ components:
                     type: string
                   additionalProperties: {}
                   description: What the tool is given
+                large_numbers:
+                  description: JSON Pointers to the strings in `arguments` that stand for numbers above 2^53, which parsing would round
+                  type: array
+                  items:
+                    type: string
                 client:
                   description: The client runs it, so every token sees its arguments and result
                   type: boolean
@@ -5290,6 +5315,11 @@ components:
                     type: string
                   additionalProperties: {}
                   description: "For a question: `question`, and perhaps `options` and the `schema` of a form"
+                large_numbers:
+                  description: JSON Pointers to the strings in `arguments` that stand for numbers above 2^53, which parsing would round
+                  type: array
+                  items:
+                    type: string
                 expires_at:
                   type: string
                   format: date-time
@@ -7909,6 +7939,11 @@ components:
                           additionalProperties: {}
                         - type: "null"
                       description: Null where the model's text was cut off or no JSON object
+                    large_numbers:
+                      description: JSON Pointers to the strings in `arguments` that stand for numbers above 2^53, which parsing would round
+                      type: array
+                      items:
+                        type: string
                     client:
                       description: The client runs it, so every token sees its arguments and result
                       type: boolean
@@ -8937,6 +8972,11 @@ components:
                             additionalProperties: {}
                           - type: "null"
                         description: Null where the model's text was cut off or no JSON object
+                      large_numbers:
+                        description: JSON Pointers to the strings in `arguments` that stand for numbers above 2^53, which parsing would round
+                        type: array
+                        items:
+                          type: string
                       client:
                         description: The client runs it, so every token sees its arguments and result
                         type: boolean
@@ -9056,6 +9096,11 @@ components:
             type: string
           additionalProperties: {}
           description: "For a question: `question`, and perhaps `options` and the `schema` of a form"
+        large_numbers:
+          description: JSON Pointers to the strings in `arguments` that stand for numbers above 2^53, which parsing would round
+          type: array
+          items:
+            type: string
         expires_at:
           type: string
           format: date-time
@@ -13658,6 +13703,11 @@ components:
                   type: string
                 additionalProperties: {}
                 description: "For a question: `question`, and perhaps `options` and the `schema` of a form"
+              large_numbers:
+                description: JSON Pointers to the strings in `arguments` that stand for numbers above 2^53, which parsing would round
+                type: array
+                items:
+                  type: string
               expires_at:
                 type: string
                 format: date-time

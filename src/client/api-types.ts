@@ -124,6 +124,7 @@ export interface CallActionsAction {
   kind: 'approval' | 'client_tool' | 'authorization' | 'question';
   name: string;
   arguments: Record<string, unknown>;
+  large_numbers?: string[];
   expires_at: string;
   idempotent?: true;
   background?: true;
@@ -176,6 +177,7 @@ export interface RunPending {
   kind: 'approval' | 'client_tool' | 'authorization' | 'question';
   name: string;
   arguments: Record<string, unknown>;
+  large_numbers?: string[];
   expires_at: string;
   idempotent?: true;
   background?: true;
@@ -617,6 +619,7 @@ export interface EventHistoryAddedDataMessageAssistantContentToolCall {
   call_id: string;
   name: string;
   arguments: Record<string, unknown> | null;
+  large_numbers?: string[];
   client?: true;
 }
 
@@ -908,6 +911,7 @@ export interface EventToolExecutionStartData {
   call_id: string;
   name: string;
   arguments: Record<string, unknown>;
+  large_numbers?: string[];
   client?: true;
   attempt: number;
   effect?: 'read' | 'workspace' | 'idempotent' | 'external' | 'deferred';
@@ -1639,6 +1643,7 @@ export interface Action {
   kind: 'approval' | 'client_tool' | 'authorization' | 'question';
   name: string;
   arguments: Record<string, unknown>;
+  large_numbers?: string[];
   expires_at: string;
   idempotent?: true;
   background?: true;

@@ -22,6 +22,15 @@ async function act(w: World, { files = {}, agent = {} }, ...calls: Call[]) {
 describe.each(['auto', 'emulated'])('with REPRISE_SANDBOX=%s', (REPRISE_SANDBOX) => {
   const w = useWorld({ env: { REPRISE_SANDBOX } });
 
+  test('a rewritten file keeps the byte order mark and the line endings that read does not show', async () => {
+    const files = { marked: '\uFEFFa\r\nb\r\n', mixed: 'a\r\nb\n', plain: 'a\n' };
+    const paths = [...Object.keys(files), 'new'];
+    const calls = paths.map((path): Call => ['write', { path, content: 'é\nz\n' }]);
+    const { session, said } = await act(w, { files, agent: { tools: ['write'] } }, ...calls);
+    expect(await Promise.all(paths.map(session.file))).toEqual(['\uFEFFé\r\nz\r\n', 'é\nz\n', 'é\nz\n', 'é\nz\n']);
+    expect(said[0]).toContain('It keeps its byte order mark and CRLF line endings.');
+  });
+
   test('edits are made together or not at all, with the nearest text or the changed lines', async () => {
     const lines = Array.from({ length: 20 }, (_, i) => `line ${i + 1}`);
     lines[9] = '\treturn price * count';

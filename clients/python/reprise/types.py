@@ -116,6 +116,7 @@ class CallActionsAction(TypedDict):
     kind: Literal["approval", "client_tool", "authorization", "question"]
     name: str
     arguments: dict[str, Any]
+    large_numbers: NotRequired[list[str]]
     expires_at: str
     idempotent: NotRequired[Literal[True]]
     background: NotRequired[Literal[True]]
@@ -168,6 +169,7 @@ class RunPending(TypedDict):
     kind: Literal["approval", "client_tool", "authorization", "question"]
     name: str
     arguments: dict[str, Any]
+    large_numbers: NotRequired[list[str]]
     expires_at: str
     idempotent: NotRequired[Literal[True]]
     background: NotRequired[Literal[True]]
@@ -567,6 +569,7 @@ class EventHistoryAddedDataMessageAssistantContentToolCall(TypedDict):
     call_id: str
     name: str
     arguments: dict[str, Any] | None
+    large_numbers: NotRequired[list[str]]
     client: NotRequired[Literal[True]]
 
 
@@ -814,6 +817,7 @@ class EventToolExecutionStartData(TypedDict):
     call_id: str
     name: str
     arguments: dict[str, Any]
+    large_numbers: NotRequired[list[str]]
     client: NotRequired[Literal[True]]
     attempt: int
     effect: NotRequired[Literal["read", "workspace", "idempotent", "external", "deferred"]]
@@ -1524,6 +1528,7 @@ class Action(TypedDict):
     kind: Literal["approval", "client_tool", "authorization", "question"]
     name: str
     arguments: dict[str, Any]
+    large_numbers: NotRequired[list[str]]
     expires_at: str
     idempotent: NotRequired[Literal[True]]
     background: NotRequired[Literal[True]]

@@ -54,9 +54,13 @@ export async function runScript(
   return { status, output: Buffer.concat(parts).toString() };
 }
 
-/** A file's first bytes, one more than can be edited. They are empty if the script failed. */
-export async function readToEdit(scope: Scope, path: string): Promise<Ran & { bytes: Buffer }> {
-  const script = `f=${pathWord(path)}${REQUIRE_FILE}\nhead -c ${MAX_EDITED_BYTES + 1} "$f" | base64`;
+/** A file's first bytes, by default one more than can be edited. They are empty if the script failed. */
+export async function readToEdit(
+  scope: Scope,
+  path: string,
+  most: number = MAX_EDITED_BYTES + 1,
+): Promise<Ran & { bytes: Buffer }> {
+  const script = `f=${pathWord(path)}${REQUIRE_FILE}\nhead -c ${most} "$f" | base64`;
   const ran = await runScript(scope, script);
   return { ...ran, bytes: Buffer.from(ran.status === 0 ? ran.output : '', 'base64') };
 }
