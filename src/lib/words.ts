@@ -10,7 +10,8 @@ export const TERMS_VERSION = 1;
 const MOST_ASKED = 64;
 /** A query of up to this many words is taken for keywords, in which each word is meant. */
 const KEYWORDS = 3;
-const LOOSE = '~';
+/** It begins a loose term. */
+export const LOOSE = '~';
 /** It ends a term that is the beginning of a word. */
 const BEGUN = '*';
 const LONGEST_BEGINNING = 20;

@@ -11,7 +11,7 @@ const LOOSE_SHARE = 0.4;
 /** A code that no more texts have than this says which of them is meant. */
 const RARE_CODE = 5;
 
-/** A text's number of distinct terms, and how often it has each that was asked for. */
+/** A text's length in words, repeats included, and how often it has each term that was asked for. */
 export interface Counted {
   size: number;
   counts: Record<string, number> | null;

@@ -2,7 +2,7 @@
 
 import { type SQL, sql } from 'drizzle-orm';
 import { customType } from 'drizzle-orm/pg-core';
-import { type Asked, allTermsOf, termsOf } from '../../../lib/words.js';
+import { type Asked, allTermsOf, LOOSE, termsOf } from '../../../lib/words.js';
 
 /** PostgreSQL keeps no more positions for one term. */
 const MOST_POSITIONS = 255;
@@ -26,7 +26,8 @@ export function anyOf(asked: Asked[]): string {
 /** The `size` and `counts` of a `Counted`, from a row's `terms`. */
 export function countsOf(asked: Asked[]): { size: SQL<number>; counts: SQL<Record<string, number> | null> } {
   return {
-    size: sql`length(terms)`,
+    // Loose terms are left out, since only some words have one.
+    size: sql`(select coalesce(sum(cardinality(positions)), 1)::int from unnest(terms) where not starts_with(lexeme, ${LOOSE}))`,
     counts: sql`(select json_object_agg(lexeme, cardinality(positions))
       from unnest(ts_filter(setweight(terms, 'A', ${sql.param(asked.flatMap(allTermsOf))}::text[]), '{a}')))`,
   };
