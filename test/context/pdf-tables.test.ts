@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { passagesIn } from '../../src/capabilities/context/knowledge/split.js';
-import { pdfText } from '../../src/infra/documents/pdf.js';
+import { pdfText } from '../../src/infra/documents/pdf/index.js';
 import { browserTest, launchBrowser } from '../support/browser.js';
 import { drawnPdf, shownAt } from '../support/pdf.js';
 
@@ -92,6 +92,43 @@ test.each([
   ];
   const [, second] = await passagesOf((await pdfText(drawnPdf(pages))).text);
   expect(second?.split('\n').slice(0, 2)).toEqual(['Part\tTerms', start]);
+});
+
+test.each([
+  [['Berlin office or the one in', 'Leeds'], ['Berlin office or the one in Leeds\t']],
+  [['Berlin office\tand its carriage'], ['Berlin office\tand its carriage']],
+  [['Toaster\tOne year'], []],
+])('a first cell whose last line is full goes on over the page, unless a whole row follows: %j', async (top, rest) => {
+  const first = [
+    drawn([0, 'Part\tTerms'], [20, 'Iron\tTwo years']),
+    shownAt(50, 710, 'Kettle that was bought from'),
+    shownAt(50, 698, 'a shop, from the web or the'),
+    shownAt(230, 710, 'The maker pays for the part'),
+  ];
+  const second = drawn([0, 'Part\tTerms'], ...top.map((line): [number, string] => [12, line]), [20, 'Whisk\tNone']);
+  const lines = await linesOf(first.join(''), second);
+  expect(lines.filter((line) => line.includes('[continued]'))).toEqual(
+    rest.map((text) => `Kettle that was bought from a shop, from the web or the [continued] ${text}`),
+  );
+});
+
+test.each([
+  ['first', 0],
+  ['last', 2],
+])('a cell that is merged downwards and drawn with its %s row cuts none of its rows', async (_, drawnWith) => {
+  const merged = ['The north and', 'the islands that', 'lie off its', 'coast'];
+  const rows = [0, 1, 2].map((i) => [
+    ...(i === drawnWith ? merged.map((line, j) => shownAt(50, 730 - 12 * j, line)) : []),
+    shownAt(230, 730 - 30 * i, `Part ${i} and`),
+    shownAt(230, 718 - 30 * i, 'its carriage'),
+    shownAt(410, 730 - 30 * i, `${i}.50`),
+  ]);
+  expect(await linesOf(drawn([0, 'Region\tPart\tSum']) + rows.flat().join(''))).toEqual([
+    'Region\tPart\tSum',
+    `${merged.join(' ')}\tPart 0 and its carriage\t0.50`,
+    '\tPart 1 and its carriage\t1.50',
+    '\tPart 2 and its carriage\t2.50',
+  ]);
 });
 
 test('a line without a first cell stays in the passage of the row above it', async () => {

@@ -247,6 +247,18 @@ test("a word is found in its other forms, a name that is a stop word is found, a
     expect((await search(query))[0]?.text, query).toContain('KX-12-27');
 });
 
+test('of two passages with a word, the one of fewer words comes first, whatever forms and repeats they have', async () => {
+  await baseOf({
+    'long.md': `kettle ${'lid '.repeat(30)}`,
+    'plain.md': 'kettle lid cord plug switch',
+    'short.md': 'kettle insurance policies companies',
+  });
+  w.model.isEmbedderDown = true;
+  const found = await search('kettle');
+  w.model.isEmbedderDown = false;
+  expect(found.map(({ path }: { path: string }) => path)).toEqual(['short.md', 'plain.md', 'long.md']);
+});
+
 test.each([
   ['401k', 'We match your 401(k).', 'Room 401'],
   ['401(k)', 'We match your 401k.', 'Plan B'],

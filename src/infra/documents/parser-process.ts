@@ -7,7 +7,7 @@ async function answerTo(question: Question): Promise<Answer> {
   try {
     if (question.wants === 'sheets') return { sheets: await sheetsOf(bytes) };
     if (question.wants === 'picture')
-      return { picture: await (await import('./pdf.js')).pdfPicture(bytes, question.page) };
+      return { picture: await (await import('./pdf/index.js')).pdfPicture(bytes, question.page) };
     const { text, ...rest } = await textOf(bytes, question.format);
     const cut = text.length > MAX_CHARACTERS ? `${text.slice(0, MAX_CHARACTERS)}\n${TOO_LONG}` : text;
     return { text: { ...rest, text: cut.toWellFormed().replaceAll('\0', '') } };

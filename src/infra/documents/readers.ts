@@ -21,7 +21,7 @@ export async function textOf(bytes: Buffer, format: Format, depth = 0): Promise<
   };
   switch (format) {
     case 'pdf':
-      return (await import('./pdf.js')).pdfText(bytes);
+      return (await import('./pdf/index.js')).pdfText(bytes);
     case 'zip':
       return { text: await zippedText(bytes) };
     case 'compound':
