@@ -23,6 +23,8 @@ export function repeatsOf(page: Written[]): IsRepeated {
   return (text) => texts.has(bare(text));
 }
 
+const isNewRow = ({ isRow, text }: Written, isRepeated: IsRepeated): boolean => isRow === true && !isRepeated(text);
+
 const isMargin = (lines: Written[]): boolean =>
   lines.reduce((sum, { text, isRow }) => sum + (isRow ? 0 : text.length), 0) < MARGIN_CHARACTERS;
 
@@ -31,9 +33,9 @@ export function withRowContinued(lines: Written[], before: Written[]): Written[]
   const begun = begunIn(before);
   if (!begun) return lines;
   const isRepeated = repeatsOf(before);
-  const at = lines.findIndex(({ isRow, text }) => isRow && !isRepeated(text));
-  const joined = withFirstCellContinued(lines, at < 0 ? lines.length : at, begun, isRepeated);
+  const joined = withFirstCellContinued(lines, begun, isRepeated);
   if (joined) return joined;
+  const at = lines.findIndex((line) => isNewRow(line, isRepeated));
   const row = lines[at];
   if (!row || !isMargin(lines.slice(0, at))) return lines;
   const cells = row.text.split('\t');
@@ -41,16 +43,12 @@ export function withRowContinued(lines: Written[], before: Written[]): Written[]
   return lines.toSpliced(at, 1, ...partedFromRest(begun, row));
 }
 
-/** The rest of a first cell has nothing beside it, so it was not taken for a row. It is sought above the line `firstRow`. */
-function withFirstCellContinued(
-  lines: Written[],
-  firstRow: number,
-  begun: Begun,
-  isRepeated: IsRepeated,
-): Written[] | undefined {
+/** The rest of a first cell has nothing beside it, and comes before any new row. */
+function withFirstCellContinued(lines: Written[], begun: Begun, isRepeated: IsRepeated): Written[] | undefined {
   const isRest = (line: Written): boolean => !isRepeated(line.text) && isInFirstColumn(line, begun.row);
-  const from = lines.slice(0, firstRow).findIndex(isRest);
-  if (from < 0 || !isMargin(lines.slice(0, from))) return undefined;
+  const from = lines.findIndex(isRest);
+  if (from < 0 || !isMargin(lines.slice(0, from)) || lines.slice(0, from).some((line) => isNewRow(line, isRepeated)))
+    return undefined;
   const followsOn = (above: Written, { text }: Written): boolean =>
     /^\p{Ll}/u.test(text) || wraps(above.text, text, begun.widths[0]);
   const end = lines.findIndex((line, i) => i > from && !(isRest(line) && followsOn(lines[i - 1] as Written, line)));
