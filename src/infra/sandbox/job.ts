@@ -1,7 +1,7 @@
 import { PassThrough } from 'node:stream';
 import type { Command, Exit, JobLog, Running, Sandbox } from '../../core/ports/sandbox.js';
 import type { Mask } from '../../lib/mask.js';
-import { sleep, within } from '../../lib/time.js';
+import { within } from '../../lib/time.js';
 import { KIB } from '../../protocol/limits.js';
 import { Output } from './output.js';
 import { terminalText } from './terminal-text.js';
@@ -55,8 +55,9 @@ export class Job {
   private isDropped = false;
   private readonly input = new PassThrough();
   private readonly killer = new AbortController();
-  /** Made by a wait, and aborted at the next output or at the end. */
-  private news?: AbortController;
+  /** Made by a wait, and resolved at the next output or at the end. */
+  private news?: Promise<void>;
+  private onNews?: () => void;
 
   private constructor(
     private readonly sandbox: Sandbox,
@@ -108,11 +109,11 @@ export class Job {
     this.unread.follow(report);
     signal.addEventListener('abort', wake);
     while (!this.exit && !signal.aborted && performance.now() < deadline) {
-      this.news ??= new AbortController();
-      const { signal: news } = this.news;
+      this.news ??= new Promise((resolve) => {
+        this.onNews = resolve;
+      });
       const quiet = quietMs({ bytes: this.heard.bytes - before, unread: this.unread.bytes, tail: this.heard.tail });
-      await sleep(Math.min(deadline - performance.now(), quiet, NO_TIMEOUT_MS), news);
-      if (!news.aborted) break;
+      if (!(await within(Math.min(deadline - performance.now(), quiet, NO_TIMEOUT_MS), this.news))) break;
     }
     signal.removeEventListener('abort', wake);
   }
@@ -199,8 +200,7 @@ export class Job {
   }
 
   private announce(): void {
-    // With a reason of its own, since the default one takes a stack trace.
-    this.news?.abort(true);
+    this.onNews?.();
     this.news = undefined;
   }
 }

@@ -1,3 +1,4 @@
+import { StringDecoder } from 'node:string_decoder';
 import { headOf } from '../../lib/text.js';
 import { KIB, LIMITS, MIB } from '../../protocol/limits.js';
 
@@ -14,7 +15,7 @@ export class Output {
   private keptBytes = KEPT_BYTES;
   private beginning: Buffer[] = [];
   private end: Buffer = Buffer.alloc(0);
-  private readonly decoder = new TextDecoder('utf-8', { ignoreBOM: true });
+  private readonly decoder = new StringDecoder();
   private report?: (delta: string) => void;
 
   /** From here on it keeps no more than is streamed. For output that has a log of its own, and may lie unread for long. */
@@ -40,7 +41,7 @@ export class Output {
 
   private stream(chunk: Buffer, from: number, to: number): void {
     if (!this.report || from > LIVE_BYTES) return;
-    this.report(this.decoder.decode(chunk.subarray(0, LIVE_BYTES - from), { stream: true }));
+    this.report(this.decoder.write(chunk.subarray(0, LIVE_BYTES - from)));
     if (to > LIVE_BYTES) this.report('\n[Further output is not streamed.]\n');
   }
 
