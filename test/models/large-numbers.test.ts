@@ -126,3 +126,19 @@ test("a gateway's caller gets the number as text, and may send it back in a hist
   await w.api.post('/openai/v1/chat/completions', { model, messages: [user, ...history], tools });
   expect(w.model.last.body.messages.at(-2).tool_calls[0].function.arguments).toBe(ARGS);
 });
+
+test('a rule compares it as a string, and one that would round it is refused', async () => {
+  const site = await w.site(() => ({}));
+  const agentWith = (when: string) => ({
+    http_tools: [{ name: 'post', url: site.url, parameters }],
+    permissions: { rules: [{ tool: 'post', decision: 'deny', when }] },
+  });
+  expect(await w.api.error('POST', '/v1/sessions', { agent: agentWith(`arguments.id === ${ID}`) })).toMatchObject({
+    status: 400,
+    message: expect.stringContaining(`'${ID}'`),
+  });
+  w.model.script = turns(['post', ARGS], ['post', `{"id":${NEXT}}`]);
+  const session = await w.api.session(agentWith(`arguments.id === '${ID}' || BigInt(arguments.id) === ${ID}n`));
+  await session.run('go');
+  expect(await session.outcomes()).toEqual(['denied', 'ok']);
+});
