@@ -112,7 +112,7 @@ async function checkDatabase(url: string, settings: Settings, folder: DataFolder
     await requireSessionMode(url);
     if ((await setting('fsync')) === 'off' || (await setting('synchronous_commit')) === 'off')
       return { warning: 'a crash of PostgreSQL can lose events. Turn fsync and synchronous_commit on.' };
-    return `PostgreSQL ${version}, with room for ${await setting('max_connections')} connections; a process takes up to 18`;
+    return `PostgreSQL ${version}, with room for ${await setting('max_connections')} connections; a process takes up to 19`;
   } finally {
     await client.end();
   }

@@ -2,7 +2,7 @@ import { createParser } from 'eventsource-parser';
 import type { Event } from '../protocol/events.js';
 import { Backoff } from './backoff.js';
 import { unreachable } from './errors.js';
-import { randomId, type Transport } from './transport.js';
+import type { RequestOptions, Transport } from './transport.js';
 
 export interface FollowOptions {
   /** Only events with a higher seq. */
@@ -13,18 +13,18 @@ export interface FollowOptions {
 
 /**
  * A route's events, each once and in order, over as many connections as it takes. With `start`, the route is a session's
- * runs: that body is posted to it, and the events are those of the run that it starts.
+ * runs: that request is posted to it, and the events are those of the run that it starts.
  */
 export async function* follow(
   transport: Transport,
   route: string,
   { after = 0, signal }: FollowOptions,
-  start?: object,
+  start?: Pick<RequestOptions, 'body' | 'headers'>,
 ): AsyncGenerator<Event> {
   const backoff = new Backoff(transport.patienceMs, signal);
   // An event's id is more than its seq after a failover, and only the id shows whether the log still has that event.
   let lastId = after === 0 ? '0' : undefined;
-  let post = start && { body: { ...start, stream: true }, headers: { 'idempotency-key': randomId() } };
+  let post = start;
   for (let [cursor, from] = [after, route]; ; ) {
     signal?.throwIfAborted();
     const connection = new AbortController();

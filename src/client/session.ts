@@ -9,11 +9,15 @@ import type { CreateToken, Token } from '../protocol/tenants.js';
 import { type FollowOptions, follow } from './follow.js';
 import { type Handlers, RunHandle } from './run.js';
 import type { Bytes } from './transport.js';
-import { filePath, path, raw, type Transport } from './transport.js';
+import { filePath, keyed, path, raw, type Transport } from './transport.js';
 
 const BYTES = 'application/octet-stream';
 
-export type RunOptions = RunOverrides & { when_busy?: WhenBusy };
+export type RunOptions = RunOverrides & {
+  when_busy?: WhenBusy;
+  /** For a day, the same key and input give the run that they first started. Default: a new key. */
+  idempotencyKey?: string;
+};
 
 export class SessionHandle {
   private readonly route: string;
@@ -27,15 +31,26 @@ export class SessionHandle {
   }
 
   /** Starts a run. With `when_busy: "steer"` it may be the one that was open already. */
-  async run(input: Input, options: RunOptions = {}): Promise<RunHandle> {
-    const run = await this.transport.json<Run>('POST', `${this.route}/runs`, { body: { ...options, input } });
+  async run(input: Input, { idempotencyKey, ...options }: RunOptions = {}): Promise<RunHandle> {
+    const run = await this.transport.json<Run>('POST', `${this.route}/runs`, {
+      body: { ...options, input },
+      headers: keyed(idempotencyKey),
+    });
     return this.attach(run.id);
   }
 
   /** Starts a run and reads it as `run` would, on one request, so that its first text comes sooner. Nothing is sent until you read. */
-  stream(input: Input, { signal, ...options }: RunOptions & Pick<FollowOptions, 'signal'> = {}): AsyncGenerator<Event> {
+  stream(
+    input: Input,
+    { signal, idempotencyKey, ...options }: RunOptions & Pick<FollowOptions, 'signal'> = {},
+  ): AsyncGenerator<Event> {
     const source = (either: AbortSignal): AsyncIterable<Event> =>
-      follow(this.transport, `${this.route}/runs`, { signal: either }, { ...options, input });
+      follow(
+        this.transport,
+        `${this.route}/runs`,
+        { signal: either },
+        { body: { ...options, input, stream: true }, headers: keyed(idempotencyKey) },
+      );
     return RunHandle.answering(source, (id) => this.attach(id), signal);
   }
 

@@ -27,6 +27,11 @@ export interface RequestOptions {
   signal?: AbortSignal;
 }
 
+/** The header with which a POST can be sent again. */
+export function keyed(key: string = randomId()): Record<string, string> {
+  return { 'idempotency-key': key };
+}
+
 /** A path whose values are escaped. */
 export function path(parts: TemplateStringsArray, ...values: string[]): string {
   return String.raw(parts, ...values.map(segment));
@@ -97,7 +102,7 @@ export class Transport {
   }
 
   async bytes(method: string, route: string, options: RequestOptions = {}): Promise<Uint8Array> {
-    const headers = { ...(method === 'POST' && { 'idempotency-key': randomId() }), ...options.headers };
+    const headers = { ...(method === 'POST' && keyed()), ...options.headers };
     const backoff = new Backoff(this.patienceMs, options.signal);
     for (let isRetry = false; ; isRetry = true) {
       const signal = AbortSignal.any([AbortSignal.timeout(REQUEST_MS), ...(options.signal ? [options.signal] : [])]);

@@ -55,6 +55,14 @@ test('a stream is one request, and goes on from where it was if that is cut', as
   expect([methods(), lines(seen), w.model.asked.length]).toEqual([['POST', 'GET'], ['go', 'one two'], 1]);
 });
 
+test("a key of the caller's own starts a run once", async () => {
+  const session = await client().sessions.create();
+  const streamed = () => all(session.stream('go', { idempotencyKey: 'order 1' }));
+  const started = async () => (await session.run('on', { idempotencyKey: 'order 2' })).id;
+  expect([await streamed(), await started()]).toEqual([await streamed(), await started()]);
+  expect(await all(session.runs())).toHaveLength(2);
+});
+
 test('a run is read whole through a server that is killed mid-stream', async () => {
   const node = await w.process('api');
   const gate = latch();

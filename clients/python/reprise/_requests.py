@@ -57,10 +57,14 @@ def body_of(body: object) -> dict[str, Any]:
     return {"content" if isinstance(body, bytes | str) else "json": body}
 
 
+def keyed(key: str | None = None) -> dict[str, str]:
+    """The header with which a POST can be sent again."""
+    return {"idempotency-key": str(uuid.uuid4()) if key is None else key}
+
+
 def headers_for(method: str, given: dict[str, str]) -> httpx.Headers:
-    headers = httpx.Headers(given)
-    if method == "POST":
-        headers.setdefault("idempotency-key", str(uuid.uuid4()))
+    headers = httpx.Headers(keyed() if method == "POST" else {})
+    headers.update(given)
     return headers
 
 

@@ -9,7 +9,7 @@ from . import types
 from ._api import Api
 from ._claims import RETRY_S, Claim
 from ._errors import Backoff, RepriseError, refusal
-from ._requests import body_of, headers_for, path, result_of, settings
+from ._requests import body_of, headers_for, keyed, path, result_of, settings
 from ._stream import Event, Reader
 from ._tools import Handler, Handlers, Json, Tool, answer_of, failure_of, is_open
 from ._transcript import Transcript
@@ -86,13 +86,15 @@ class Reprise:
                 return
             query["cursor"] = page["next_cursor"]
 
-    def follow(self, route: str, after: int = 0, start: Json | None = None) -> Iterator[Event]:
+    def follow(
+        self, route: str, after: int = 0, start: Json | None = None, idempotency_key: str | None = None
+    ) -> Iterator[Event]:
         """A route's events, each once and in order, over as many connections as it takes.
 
         With `start`, the route is a session's runs: that body is posted to it, and the events are those of its run.
         """
         reader, backoff = Reader(after), Backoff(self._http.base_url, self._patience_s)
-        key = dict(headers_for("POST", {}))
+        key = keyed(idempotency_key)
         while True:
             sent = reader.restart()
             if start:
@@ -119,14 +121,20 @@ class Session:
     def __init__(self, client: Reprise, id: str, handlers: Handlers) -> None:
         self.client, self.id, self.route, self._handlers = client, id, path("sessions", id), handlers
 
-    def run(self, input: str | Sequence[Mapping[str, Any]], **options: Any) -> "Run":
-        started = self.client.request("POST", f"{self.route}/runs", {**options, "input": input})
+    def run(
+        self, input: str | Sequence[Mapping[str, Any]], *, idempotency_key: str | None = None, **options: Any
+    ) -> "Run":
+        """For a day, the same `idempotency_key` and input give the run that they first started."""
+        body = {**options, "input": input}
+        started = self.client.request("POST", f"{self.route}/runs", body, headers=keyed(idempotency_key))
         return self.attach(started["id"])
 
-    def stream(self, input: str | Sequence[Mapping[str, Any]], **options: Any) -> Iterator[Event]:
+    def stream(
+        self, input: str | Sequence[Mapping[str, Any]], *, idempotency_key: str | None = None, **options: Any
+    ) -> Iterator[Event]:
         """Starts a run and reads it as `run` would, on one request, so that its first text comes sooner."""
-        run = None
-        for event in self.client.follow(f"{self.route}/runs", start={**options, "input": input}):
+        run, start = None, {**options, "input": input}
+        for event in self.client.follow(f"{self.route}/runs", start=start, idempotency_key=idempotency_key):
             yield event
             if event["type"] == "agent_end":
                 return

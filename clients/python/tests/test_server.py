@@ -81,3 +81,10 @@ def test_a_save_of_an_agent_gives_its_warnings_and_takes_if_match(do, server):
     with pytest.raises(RepriseError) as stale:
         do(client.request("PATCH", f"/agents/{name}", {"description": "b"}, headers=headers))
     assert (stale.value.status, stale.value.code) == (412, "precondition_failed")
+
+
+def test_a_key_of_the_callers_own_starts_a_run_once(do, server):
+    session = do(do.client(server.url, server.key).create_session())
+    streams = [list(do.each(session.stream("count", idempotency_key=f"{session.id} 1"))) for _ in range(2)]
+    runs = [do(session.run("count", idempotency_key=f"{session.id} 2")).id for _ in range(2)]
+    assert (streams[0], runs[0], len(list(do.each(session.runs())))) == (streams[1], runs[1], 2)
