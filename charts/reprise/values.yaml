@@ -1,5 +1,5 @@
 image:
-  # Build the Dockerfile, and push it to your registry. Give each build a new tag.
+  # Build the Dockerfile, and push it to your registry. Give each build a new tag. A digest (sha256:…) will do as one.
   repository: ""
   tag: ""
   pullPolicy: IfNotPresent
@@ -26,7 +26,7 @@ service:
   annotations: {}
 
 ingress:
-  # There is an Ingress if this names any. Links lead to the first, by https, unless `env` has REPRISE_PUBLIC_URL.
+  # There is an Ingress if this names any. Links lead to the first that is no wildcard, by https, unless `env` has REPRISE_PUBLIC_URL.
   hosts: []
   className: ""
   # The Secret with their certificate.
@@ -44,7 +44,8 @@ networkPolicy:
   dnsTo:
     - namespaceSelector: { matchLabels: { kubernetes.io/metadata.name: kube-system } }
 
-# What `api`, `worker` and `runner` each have unless they set it themselves.
+# What `api`, `worker` and `runner` each have unless they set it themselves. Their maps are merged with these, but for nodeSelector,
+# affinity and dataVolume, which replace them.
 defaults:
   replicas: 2
   autoscaling:
@@ -58,6 +59,10 @@ defaults:
   # How many pods a node's drain may take at once.
   maxUnavailable: 1
   terminationGracePeriodSeconds: 50
+  # The probes' timings. The first process of a release migrates the database before it listens.
+  startupProbe: { periodSeconds: 2, timeoutSeconds: 5, failureThreshold: 900 }
+  livenessProbe: { periodSeconds: 10, timeoutSeconds: 10, failureThreshold: 6 }
+  readinessProbe: { periodSeconds: 5, timeoutSeconds: 5, failureThreshold: 3 }
   resources:
     requests: { cpu: 250m, memory: 512Mi }
     limits: { memory: 2Gi }
@@ -88,7 +93,7 @@ runner:
   # userNamespace: with no privileges. It needs Kubernetes 1.33, containerd 2 or CRI-O, and Linux 6.3.
   # privileged: for older clusters, and under a runtimeClassName that gives each pod a virtual machine.
   rights: userNamespace
-  # This limit is what bounds the sum of a runner's sandboxes.
+  # This limit is what bounds the sum of a runner's sandboxes. It takes nothing from defaults.resources.
   resources:
     requests: { cpu: "1", memory: 2Gi }
     limits: { memory: 8Gi }

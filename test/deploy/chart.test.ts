@@ -1,4 +1,4 @@
-// What the chart renders.
+// What the chart renders. `npm run test:cluster` installs it.
 // biome-ignore-all lint/suspicious/noExplicitAny: manifests are read as loose JSON
 import { execFileSync } from 'node:child_process';
 import { expect } from 'vitest';
@@ -65,6 +65,46 @@ helmTest('values arrive as they were written', () => {
   expect(pod('worker').metadata.annotations).not.toEqual(render({ models: {} }).pod('worker').metadata.annotations);
 });
 
+helmTest('labels and annotations are text, and an image may be named by its digest', () => {
+  const [given, texts] = [
+    { port: 7420, on: true },
+    { port: '7420', on: 'true' },
+  ];
+  const evict = { 'cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes': 'data' };
+  const { get, pod, container } = render({
+    image: { repository: 'reprise', tag: 'sha256:0123' },
+    api: { podLabels: given, podAnnotations: { ...given, ...evict }, nodeSelector: given },
+    service: { annotations: given },
+    serviceAccount: { annotations: given },
+    ingress: { hosts: ['agents.example.com'], annotations: given },
+  });
+  expect(pod('api')).toMatchObject({
+    metadata: { labels: texts, annotations: { ...texts, ...evict } },
+    spec: { nodeSelector: texts },
+  });
+  for (const kind of ['Service', 'ServiceAccount', 'Ingress'])
+    expect(get(kind, 'reprise').metadata.annotations).toEqual(texts);
+  expect(container('api').image).toBe('reprise@sha256:0123');
+});
+
+helmTest("a workload's own nodes, volume and limits are not blended with the defaults", () => {
+  const { pod, container } = render({
+    defaults: { nodeSelector: { general: 'yes' }, dataVolume: { emptyDir: { sizeLimit: '1Gi' } } },
+    api: { nodeSelector: {} },
+    runner: { nodeSelector: { pool: 'a' }, dataVolume: { hostPath: { path: '/a' } }, resources: { limits: null } },
+  });
+  const selectors = ['api', 'worker', 'runner'].map((component) => pod(component).spec.nodeSelector);
+  expect(selectors).toEqual([undefined, { general: 'yes' }, { pool: 'a' }]);
+  expect(pod('runner').spec.volumes[0]).toEqual({ name: 'data', hostPath: { path: '/a' } });
+  expect(container('runner').resources.limits).toBeUndefined();
+});
+
+helmTest('a rollout waits for as long as the startup probe does', () => {
+  const { get, container } = render({ api: { startupProbe: { failureThreshold: 5000 } } });
+  expect(container('api').startupProbe).toMatchObject({ httpGet: { path: '/healthz' }, failureThreshold: 5000 });
+  expect(get('Deployment', 'api').spec.progressDeadlineSeconds).toBe(10_600);
+});
+
 helmTest('an upgrade leaves the count of pods to their autoscaler, and a workload can opt out of a default', () => {
   const { get } = render({ defaults: { autoscaling: { enabled: true } }, api: { autoscaling: { enabled: false } } });
   expect([get('Deployment', 'runner').spec.replicas, get('Deployment', 'api').spec.replicas]).toEqual([undefined, 2]);
@@ -86,8 +126,8 @@ helmTest('a slip is refused by its name', () => {
   expect(() => render({ env: { DATABASE_URL: 'postgres://' } })).toThrow('DATABASE_URL is a secret');
 });
 
-helmTest('links lead to the first host of the Ingress, unless another URL is named', () => {
-  const ingress = { hosts: ['agents.example.com', '*.previews.example.com'] };
+helmTest('links lead to the first plain host of the Ingress, unless another URL is named', () => {
+  const ingress = { hosts: ['*.previews.example.com', 'agents.example.com'] };
   expect(render({ ingress }).env('worker').REPRISE_PUBLIC_URL).toBe('https://agents.example.com');
   const env = { REPRISE_PUBLIC_URL: 'http://agents.internal' };
   expect(render({ ingress, env }).env('api')).toMatchObject(env);

@@ -29,6 +29,18 @@ labels:
 {{- if kindIs "string" . }}{{ . }}{{ else }}{{ toJson . }}{{ end -}}
 {{- end }}
 
+{{/* A map whose values are all text, as labels and annotations must be. `--set` makes numbers and booleans. */}}
+{{- define "reprise.texts" -}}
+{{- $texts := dict }}{{ range $key, $value := . }}{{ $_ := set $texts $key (include "reprise.text" $value) }}{{ end -}}
+{{- toJson $texts -}}
+{{- end }}
+
+{{/* The Ingress's first host that is no wildcard. */}}
+{{- define "reprise.host" -}}
+{{- $host := "" }}{{ range .Values.ingress.hosts }}{{ if not (or $host (hasPrefix "*" .)) }}{{ $host = . }}{{ end }}{{ end -}}
+{{- $host -}}
+{{- end }}
+
 {{/* Takes the root, a component's name and its values. A name comes once, since Kubernetes cannot patch a list that repeats one. */}}
 {{- define "reprise.env" -}}
 {{- $root := index . 0 }}{{ $component := index . 1 }}{{ $own := index . 2 }}{{ $values := $root.Values -}}
@@ -39,7 +51,7 @@ labels:
   {{- $refs = pick $values.secretRefs "REPRISE_RUNNER_KEY" -}}
 {{- else -}}
   {{- $plain = mergeOverwrite (dict "REPRISE_SANDBOX" "runner" "REPRISE_URL" "http://127.0.0.1:7420") (deepCopy $values.env) -}}
-  {{- with $values.ingress.hosts }}{{ $plain = merge $plain (dict "REPRISE_PUBLIC_URL" (printf "https://%s" (first .))) }}{{ end -}}
+  {{- with include "reprise.host" $root }}{{ $plain = merge $plain (dict "REPRISE_PUBLIC_URL" (printf "https://%s" .)) }}{{ end -}}
   {{- if $values.models }}{{ $_ := set $plain "REPRISE_MODELS" "/etc/reprise/models.json" }}{{ end -}}
   {{- $refs = deepCopy $values.secretRefs -}}
   {{- $secrets = concat $secrets (list "DATABASE_URL" "REPRISE_ADMIN_KEY" "REPRISE_SECRET_KEY") -}}

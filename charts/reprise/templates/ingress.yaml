@@ -3,7 +3,7 @@ apiVersion: networking.k8s.io/v1
 kind: Ingress
 metadata:
   {{- include "reprise.metadata" (list . "") | nindent 2 }}
-  annotations: {{ toJson .Values.ingress.annotations }}
+  annotations: {{ include "reprise.texts" .Values.ingress.annotations }}
 spec:
   {{- with .Values.ingress.className }}
   ingressClassName: {{ quote . }}

@@ -2,7 +2,7 @@ apiVersion: v1
 kind: ServiceAccount
 metadata:
   {{- include "reprise.metadata" (list . "") | nindent 2 }}
-  annotations: {{ toJson .Values.serviceAccount.annotations }}
+  annotations: {{ include "reprise.texts" .Values.serviceAccount.annotations }}
 ---
 apiVersion: v1
 kind: ServiceAccount

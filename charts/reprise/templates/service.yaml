@@ -2,7 +2,7 @@ apiVersion: v1
 kind: Service
 metadata:
   {{- include "reprise.metadata" (list . "") | nindent 2 }}
-  annotations: {{ toJson .Values.service.annotations }}
+  annotations: {{ include "reprise.texts" .Values.service.annotations }}
 spec:
   type: {{ .Values.service.type }}
   ports:

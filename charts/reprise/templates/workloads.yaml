@@ -2,9 +2,16 @@
 {{- $tag := include "reprise.text" (required "Set image.tag." .Values.image.tag) }}
 {{- $name := include "reprise.name" . }}
 {{- range $component := list "api" "worker" "runner" }}
-{{- $own := mergeOverwrite (deepCopy $.Values.defaults) (index $.Values $component) }}
 {{- $isRunner := eq $component "runner" }}
+{{- $given := index $.Values $component }}
+{{- $own := mergeOverwrite (deepCopy $.Values.defaults) $given }}
+{{- /* A blend of two of these would name no node, or two kinds of volume. */}}
+{{- range $field, $value := pick $given "nodeSelector" "affinity" "dataVolume" }}{{ $_ := set $own $field $value }}{{ end }}
+{{- if $isRunner }}{{ $_ := set $own "resources" $given.resources }}{{ end }}
 {{- $hasModels := and (not $isRunner) $.Values.models }}
+{{- /* Its volumes hold only caches. */}}
+{{- $annotations := dict "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes" "data,tmp" }}
+{{- if $hasModels }}{{ $_ := set $annotations "checksum/models" (include "reprise.text" $.Values.models | sha256sum) }}{{ end }}
 {{- $pods := include "reprise.pods" (list $ $component) }}
 ---
 apiVersion: apps/v1
@@ -15,6 +22,8 @@ spec:
   {{- if not $own.autoscaling.enabled }}
   replicas: {{ $own.replicas }}
   {{- end }}
+  # As long as a pod may take to start, and Kubernetes' usual ten minutes for the rest.
+  progressDeadlineSeconds: {{ add 600 (mul $own.startupProbe.periodSeconds $own.startupProbe.failureThreshold) }}
   strategy:
     rollingUpdate: {maxUnavailable: 0, maxSurge: 25%}
   selector:
@@ -22,27 +31,21 @@ spec:
       {{- $pods | nindent 6 }}
   template:
     metadata:
-      labels:
-        {{- merge (fromYaml $pods) $own.podLabels | toYaml | nindent 8 }}
-      annotations:
-        {{- if $hasModels }}
-        checksum/models: {{ include "reprise.text" $.Values.models | sha256sum | quote }}
-        {{- end }}
-        # Its volumes hold only caches.
-        cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes: data,tmp
-        {{- with $own.podAnnotations }}
-        {{- toYaml . | nindent 8 }}
-        {{- end }}
+      labels: {{ include "reprise.texts" (merge (fromYaml $pods) $own.podLabels) }}
+      annotations: {{ include "reprise.texts" (mergeOverwrite $annotations $own.podAnnotations) }}
     spec:
       serviceAccountName: {{ $name }}{{ if $isRunner }}-runner{{ end }}
       automountServiceAccountToken: false
       # They would set variables that begin with REPRISE_.
       enableServiceLinks: false
       terminationGracePeriodSeconds: {{ $own.terminationGracePeriodSeconds }}
-      {{- range $field := list "runtimeClassName" "priorityClassName" "nodeSelector" "tolerations" "affinity" }}
+      {{- range $field := list "runtimeClassName" "priorityClassName" "tolerations" "affinity" }}
       {{- with index $own $field }}
       {{ $field }}: {{ toJson . }}
       {{- end }}
+      {{- end }}
+      {{- with $own.nodeSelector }}
+      nodeSelector: {{ include "reprise.texts" . }}
       {{- end }}
       {{- with $.Values.image.pullSecrets }}
       imagePullSecrets:
@@ -63,7 +66,7 @@ spec:
       securityContext: {{ mergeOverwrite (dict "runAsNonRoot" true) $own.podSecurityContext | toJson }}
       containers:
         - name: {{ $component }}
-          image: {{ printf "%s:%s" $repository $tag | quote }}
+          image: {{ print $repository (ternary "@" ":" (hasPrefix "sha256:" $tag)) $tag | quote }}
           imagePullPolicy: {{ $.Values.image.pullPolicy }}
           args: {{ ternary (list "runner") (list "serve" "--role" $component) $isRunner | toJson }}
           {{- if not $isRunner }}
@@ -74,20 +77,9 @@ spec:
             {{- include "reprise.env" (list $ $component $own) | trim | nindent 12 }}
           ports:
             - {name: http, containerPort: 7420}
-          # The first process of a release migrates the database before it listens.
-          startupProbe:
-            httpGet: {path: /healthz, port: http}
-            periodSeconds: 2
-            timeoutSeconds: 5
-            failureThreshold: 900
-          livenessProbe:
-            httpGet: {path: /healthz, port: http}
-            timeoutSeconds: 10
-            failureThreshold: 6
-          readinessProbe:
-            httpGet: {path: /readyz, port: http}
-            periodSeconds: 5
-            timeoutSeconds: 5
+          {{- range $probe, $path := dict "startupProbe" "/healthz" "livenessProbe" "/healthz" "readinessProbe" "/readyz" }}
+          {{ $probe }}: {{ merge (dict "httpGet" (dict "path" $path "port" "http")) (index $own $probe) | toJson }}
+          {{- end }}
           {{- if eq $component "api" }}
           # It goes on serving until the Service has stopped sending requests to it.
           lifecycle:
