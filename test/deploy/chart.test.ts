@@ -67,8 +67,8 @@ helmTest('values arrive as they were written', () => {
 
 helmTest('labels and annotations are text, and an image may be named by its digest', () => {
   const [given, texts] = [
-    { port: 7420, on: true },
-    { port: '7420', on: 'true' },
+    { port: 7420, scrape: true },
+    { port: '7420', scrape: 'true' },
   ];
   const evict = { 'cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes': 'data' };
   const { get, pod, container } = render({
@@ -89,12 +89,12 @@ helmTest('labels and annotations are text, and an image may be named by its dige
 
 helmTest("a workload's own nodes, volume and limits are not blended with the defaults", () => {
   const { pod, container } = render({
-    defaults: { nodeSelector: { general: 'yes' }, dataVolume: { emptyDir: { sizeLimit: '1Gi' } } },
+    defaults: { nodeSelector: { zone: 'b' }, dataVolume: { emptyDir: { sizeLimit: '1Gi' } } },
     api: { nodeSelector: {} },
     runner: { nodeSelector: { pool: 'a' }, dataVolume: { hostPath: { path: '/a' } }, resources: { limits: null } },
   });
   const selectors = ['api', 'worker', 'runner'].map((component) => pod(component).spec.nodeSelector);
-  expect(selectors).toEqual([undefined, { general: 'yes' }, { pool: 'a' }]);
+  expect(selectors).toEqual([undefined, { zone: 'b' }, { pool: 'a' }]);
   expect(pod('runner').spec.volumes[0]).toEqual({ name: 'data', hostPath: { path: '/a' } });
   expect(container('runner').resources.limits).toBeUndefined();
 });

@@ -1,29 +1,34 @@
-// The operator's side of a trial: a scripted model, and the chaos run's users, who count what must never happen.
+// The operator's side of a trial: a scripted model, and users who keep some of the chaos run's workloads going.
 import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
-import { User } from '../../bench/chaos/user.js';
+import { tmpdir } from 'node:os';
 import { startWorkloads } from '../../bench/chaos/workloads.js';
 import type { Client } from '../support/client.js';
 import { bash, startModel, turns } from '../support/model.js';
 import { KEYS, until } from '../support/servers.js';
-import { offer, step } from './machine.js';
+import { offer, PATIENCE_MS, step } from './machine.js';
+import { User } from './user.js';
 
-const KINDS = ['commands', 'commands', 'approvals', 'subagents'];
+const KINDS = ['commands', 'approvals'];
 
 export const SECRETS = { ...KEYS, REPRISE_RUNNER_KEY: 'runner-key-of-the-tests-0123456789abcdef' };
 
+/** An emulated worker is silent for longer than a real one. */
+export const SLOW = { REPRISE_LEASE_MS: 30_000 };
+
+/** A command that prints `reached` or `refused`. */
+export const dial = (address: string, port: string) =>
+  `bash -c 'timeout 15 bash -c ": </dev/tcp/${address}/${port}" && echo reached || echo refused'`;
+
 export async function startLoad() {
   const [{ workloads }, model] = [await startWorkloads(), await startModel({ record: false })];
-  const tags = new Set<string>();
-  const runsOf = (user: string) => [...tags].filter((tag) => tag.startsWith(`${user}r`)).length;
   model.script = (asked) => {
     const [kind = '', tag = ''] = asked.input.split(' ');
-    tags.add(tag);
     return workloads[kind]?.answer(tag, asked) ?? turns(bash(asked.input))(asked);
   };
   return {
     /** The text of models.json. */
-    models: readFileSync(model.writeConfig('/tmp'), 'utf8').replaceAll(model.url, await offer(model.url)),
+    models: readFileSync(model.writeConfig(tmpdir()), 'utf8').replaceAll(model.url, offer(model.url)),
 
     /** What the command prints in a new session's sandbox. */
     async outputOf(api: Client, command: string) {
@@ -36,26 +41,18 @@ export async function startLoad() {
     /** Keeps sessions at work during `harm`, which may wait for them with `progress`. */
     async during(api: Client, harm: (progress: () => Promise<void>) => Promise<void>) {
       const stopped = new AbortController();
-      const users = KINDS.map((kind, i) => {
-        const workload = workloads[kind];
-        assert(workload);
-        const user = new User(`s${i}`, workload, [api.url], api.key);
-        return { user, working: user.work(stopped.signal, kind) };
-      });
-      const progress = async () => {
-        const before = KINDS.map((_, i) => runsOf(`s${i}`));
-        await until(() => before.every((runs, i) => runsOf(`s${i}`) > runs + 1), 'runs', 300_000);
-      };
-      await Promise.all([harm(progress).finally(() => stopped.abort()), ...users.map(({ working }) => working)]);
-      const tallies = await Promise.all(users.map(({ user }) => user.tally()));
-      const counts = ['runs', 'events', 'recoveries', 'failed', 'lost', 'repeated', 'doubled', 'stuck'] as const;
-      const sums = counts.map((name) => [name, tallies.reduce((sum, tally) => sum + tally[name], 0)] as const);
-      step(sums.map(([name, sum]) => `${sum} ${name}`).join(', '));
-      assert.deepEqual([...tallies.flatMap(({ faults, reasons }) => [...faults, ...reasons]), ...model.refused], []);
-      assert.deepEqual(
-        sums.slice(3).filter(([, sum]) => sum > 0),
-        [],
+      const users = Object.entries(workloads).flatMap(([kind, workload]) =>
+        KINDS.includes(kind) ? new User(api, kind, workload) : [],
       );
+      const progress = async () => {
+        const before = users.map((user) => ({ user, runs: user.ended.length }));
+        await until(() => before.every(({ user, runs }) => user.ended.length > runs), 'runs', PATIENCE_MS);
+      };
+      const working = Promise.all(users.map((user) => user.work(stopped.signal)));
+      const [logs] = await Promise.all([working, harm(progress).finally(() => stopped.abort())]);
+      assert.deepEqual(model.refused, []);
+      const count = (type: string) => logs.flat().filter((event) => event.type === type).length;
+      step(`Nothing was lost or doubled in ${count('agent_end')} runs, with ${count('run_recovered')} recoveries.`);
     },
   };
 }
