@@ -58,6 +58,7 @@ export interface Appended {
 }
 
 export interface Commit {
+  tenant: string;
   session: string;
   lastSeq: number;
   events: StoredEvent[];

@@ -87,15 +87,20 @@ export class Transaction extends Tables {
   }
 
   async append(tenant: string, write: Write): Promise<Appended> {
-    const result = (await appendAll(this.db.$client, [encodeWrite(tenant, write)]))[0] as Appended;
-    if (result.outcome === 'ok') this.afterCommit.push(() => announce(this.options, write, result));
+    const encoded = encodeWrite(tenant, write);
+    const result = (await appendAll(this.db.$client, [encoded]))[0] as Appended;
+    if (result.outcome === 'ok') this.afterCommit.push(() => announce(this.options, encoded, result));
     else if (!write.lease) throw new Error(`an append under the session's lock came out as ${result.outcome}`);
     return result;
   }
 }
 
-function announce({ onCommit, onWork }: StoreOptions, { session, wake, claimMs }: Write, result: Appended): void {
-  onCommit({ session, ...result });
+function announce(
+  { onCommit, onWork }: StoreOptions,
+  { tenant, session, wake, claimMs }: EncodedWrite,
+  result: Appended,
+): void {
+  onCommit({ tenant, session, ...result });
   if (wake === true && !claimMs) onWork?.(session);
 }
 

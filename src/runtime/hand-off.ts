@@ -48,9 +48,9 @@ export class HandOffs {
   }
 
   /** Tells a worker of a new session, so that it need not read it when the first input comes. */
-  onCommit({ session, lastSeq, events }: Commit): void {
+  onCommit({ tenant, session, lastSeq, events }: Commit): void {
     if (events[0]?.seq === 1 && fitsHeader(events))
-      this.open(NEW_SESSION, { session, lastSeq, events })?.resume().end();
+      this.open(NEW_SESSION, { tenant, session, lastSeq, events })?.resume().end();
   }
 
   /** Resolves to the worker's answer, if it gives one. Its commits are passed to the feed from then on. */
@@ -70,7 +70,7 @@ export class HandOffs {
 
   private async relay(stream: Duplex, session: string, answer: (appended: Appended) => void): Promise<void> {
     for await (const line of linesOf(stream, 8 * MIB)) {
-      const told: Appended | Omit<Commit, 'session'> = JSON.parse(line.toString());
+      const told: Appended | Pick<Commit, 'lastSeq' | 'events'> = JSON.parse(line.toString());
       if ('outcome' in told) {
         answer(told);
         // By then the request follows the session, if it is going to.
@@ -107,7 +107,11 @@ export function takeHandOffs(links: Links, worker: Worker): (commit: Commit) => 
   links.serve(WORK, async (stream, header) => {
     const { tenant, session, write } = header as Work;
     stream.resume();
-    if (write) stream.write(`${JSON.stringify({ ...(await worker.appendWork(tenant, write)), lease: undefined })}\n`);
+    if (write) {
+      const { lease: _, ...appended } = await worker.appendWork(tenant, write);
+      stream.write(`${JSON.stringify(appended)}\n`);
+      if (appended.outcome !== 'ok') return void stream.end();
+    }
     streams.get(session)?.end();
     streams.set(session, stream);
     await (write ? worker.freed(session) : worker.expect(tenant, session));

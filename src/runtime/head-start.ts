@@ -23,11 +23,13 @@ export class HeadStart {
 
   /** Undefined unless the session is idle, and this worker knows all that the guess needs. */
   static of(store: Store, input: EncodedWrite, known?: KnownSession, profile?: TenantProfile): HeadStart | undefined {
-    if (known?.epoch === undefined || !profile || known.state.active || known.state.queue.length > 0) return undefined;
     const { tenant, session, events } = input;
+    // Nothing has checked yet that the session is this tenant's, and planning acts with the session's agent.
+    if (known?.lastLease?.tenant !== tenant) return undefined;
+    if (!profile || known.state.active || known.state.queue.length > 0) return undefined;
     const lastSeq = known.cursor + events.length;
     const folded = followedBy(known, storedEvents(input, lastSeq));
-    const lease = { tenant, session, epoch: known.epoch + 1, lastSeq, crashed: false, crashes: 0, profile };
+    const lease = { tenant, session, epoch: known.lastLease.epoch + 1, lastSeq, crashed: false, crashes: 0, profile };
     return folded && new HeadStart(store, input, lease, folded);
   }
 

@@ -142,7 +142,7 @@ export class Worker {
     if (!this.hasRoom || this.slots.has(session)) return this.freed(session);
     const range = { after: this.folds.get(session)?.cursor ?? 0, limit: EVENTS_READ_AHEAD };
     const reading = this.parts.store.events.page(tenant, session, range).then(({ events, more }) => {
-      if (!more && !events.some(({ type }) => isDelta(type))) this.folds.follow(session, 0, events);
+      if (!more && !events.some(({ type }) => isDelta(type))) this.folds.follow({ session, events });
     }, this.warn);
     void this.take(session, SUSPECT - 1, { reading });
     return this.freed(session);
@@ -154,10 +154,10 @@ export class Worker {
   }
 
   /** Something was appended to a session. If it is ours, it may be a cancel. */
-  onCommit({ session, lastSeq, events }: Pick<Commit, 'session' | 'lastSeq'> & Partial<Commit>): void {
-    const slot = this.slots.get(session);
-    if (slot?.driver) slot.driver.journal.catchUpSoon(lastSeq);
-    else if (!slot?.headStart) this.folds.follow(session, lastSeq, events);
+  onCommit(commit: Pick<Commit, 'session' | 'lastSeq'> & Partial<Commit>): void {
+    const slot = this.slots.get(commit.session);
+    if (slot?.driver) slot.driver.journal.catchUpSoon(commit.lastSeq);
+    else if (!slot?.headStart) this.folds.follow(commit);
   }
 
   /** A session has been deleted. */
@@ -284,10 +284,11 @@ export class Worker {
 
   private async drive(slot: Slot, driver: Driver): Promise<void> {
     const { lease } = driver.journal;
-    const { session } = lease;
+    const { tenant, session, epoch } = lease;
     const began = performance.now();
     await slot.driving;
-    if (driver.state === 'released') this.folds.set(session, { ...driver.journal.folded, epoch: lease.epoch });
+    if (driver.state === 'released')
+      this.folds.set(session, { ...driver.journal.folded, lastLease: { tenant, epoch } });
     else this.folds.delete(session);
     if (driver.lostRunner) {
       slot.again = true;

@@ -1,4 +1,5 @@
-import { expect, test } from 'vitest';
+import { expect, test, vi } from 'vitest';
+import type { SandboxHost } from '../../src/core/ports/placement.js';
 import type { Session } from '../support/client.js';
 import { bash, turns } from '../support/model.js';
 import { expectSound, sandboxTest, useWorld } from '../support/world.js';
@@ -64,6 +65,18 @@ test("nor under another worker's lease, though that has the very epoch that was 
   expect((await session.events()).at(-1)?.type).toBe('input_received');
   await w.sql('update sessions set lease_until = null where id = $1', session.id);
   expect(await session.ended(run)).toMatchObject({ status: 'completed' });
+});
+
+test("an input for another tenant's session plans nothing with that session", async () => {
+  const [session, stranger] = [await w.api.session(), await w.stranger()];
+  await runAndRest(await stranger.session());
+  await runAndRest(session);
+  const hold = vi.spyOn(w.service.services.placer?.nearest({ tenant: '' }, '') as SandboxHost, 'hold');
+  w.cleanUps.push(() => hold.mockRestore());
+  expect((await stranger.error('POST', `${session.path}/runs`, { input: 'go' })).status).toBe(404);
+  expect(hold).not.toHaveBeenCalled();
+  await runAndRest(session);
+  expect(hold).toHaveBeenCalledOnce();
 });
 
 sandboxTest('a request that is sent again asks the model nothing, and leaves the sandbox warm', async () => {
