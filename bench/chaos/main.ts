@@ -104,7 +104,7 @@ async function trial(queue: string) {
     console.log(
       `events lost ${sum('lost')}, events repeated ${sum('repeated')}, effects doubled ${sum('doubled')}, runs stuck ${sum('stuck')}`,
     );
-    for (const fault of others.slice(0, 20)) console.log(fault);
+    for (const fault of others.slice(0, 200)) console.log(fault);
     return (
       sum('lost') + sum('repeated') + sum('doubled') + sum('stuck') + others.length === 0 && sum('runs') > sum('failed')
     );

@@ -47,10 +47,14 @@ export class User {
       const run = await this.send('POST', `/v1/sessions/${this.id}/runs`, { input: `${kind} ${tag}` }, tag);
       this.acknowledged.set(run.id, tag);
       const hasEnded = () => this.seen.findLast((event) => event.type === 'agent_end')?.run_id === run.id;
-      // A run that is late counts as stuck, and is still read and answered, so that nothing else is miscounted for it.
+      // A run that is late counts as stuck. It is still read and answered, also for a while after the last fault, so that
+      // its later events are not counted as lost.
       const began = Date.now();
       const isLate = () => Date.now() - began > STUCK_MS;
-      for (; !hasEnded() && !(isLate() && stopped.aborted); await sleep(100)) await this.answer();
+      for (let calmSince = began; !hasEnded() && Date.now() - calmSince < STUCK_MS; await sleep(100)) {
+        if (!stopped.aborted) calmSince = Date.now();
+        await this.answer();
+      }
       if (isLate())
         this.late.set(
           run.id,
@@ -108,7 +112,7 @@ export class User {
       repeated: this.seen.length - new Set(this.seen.map((event) => event.seq)).size,
       doubled: doubles.length + missing(started, new Set(this.acknowledged.keys())),
       stuck: started.filter((run) => !ends.has(run) || this.late.has(run ?? '')).length,
-      faults: [...this.late.values(), ...faultsOf(log), ...faults, ...losses, ...doubles]
+      faults: [...losses, ...doubles, ...faultsOf(log), ...faults, ...this.late.values()]
         .slice(0, 5)
         .map((fault) => `${this.id}: ${fault}`),
     };
