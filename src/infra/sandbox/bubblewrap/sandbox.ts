@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { type Duplex, pipeline } from 'node:stream';
 import type { Command, Exit, JobLog } from '../../../core/ports/sandbox.js';
 import { JOB_LOGS, jobLogPath } from '../../../core/ports/sandbox.js';
+import { codeOf } from '../../../lib/errors.js';
 import { newId } from '../../../lib/ids.js';
 import { shellQuote } from '../../../lib/text.js';
 import { type LocalSandbox, MAX_OUTPUT_BYTES, type OpenFiles } from '../driver.js';
@@ -85,6 +86,10 @@ export class BubblewrapSandbox implements LocalSandbox {
       // The whole sandbox may be ending, as gVisor does when it is out of memory. Then `alive` must say so before the next command.
       if (exit.status === 'killed' && this.alive && !usesOwnTools) await this.runOwn(':');
       return exit;
+    } catch (error) {
+      // A sandbox that has ended may have lost its folder too.
+      if (this.alive || codeOf(error) !== 'ENOENT') throw error;
+      return { status: 'killed', lingering: false };
     } finally {
       input?.destroy();
       for (const end of stdin === undefined ? ['sh', 'out'] : ['sh', 'out', 'in'])
