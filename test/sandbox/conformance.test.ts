@@ -44,6 +44,16 @@ describe.each([
     expect(await run('pwd; echo é汉 >&2; exit 7')).toMatchObject({ output: '/workspace\né汉\n', status: 7 });
   });
 
+  if (kind !== 'emulated' && place === 'on a worker')
+    all('a command in a sandbox that has gone with its folder ends as killed', async () => {
+      const hasFolder = () => readdirSync(pool.folder).some((name) => name.startsWith('ws_'));
+      const sandbox = await workspace.open(null, LIMITS);
+      expect(hasFolder()).toBe(true);
+      workspace.release(false);
+      await until(() => !hasFolder(), 'the folder to go');
+      expect(await exec(sandbox, 'echo late')).toMatchObject({ status: 'killed', output: '' });
+    });
+
   all('files last between commands, and the shell does not', async () => {
     await run('mkdir d; cd d; X=1; echo kept > f');
     expect(await run('cat d/f; echo "[$X]"')).toMatchObject({ output: 'kept\n[]\n' });

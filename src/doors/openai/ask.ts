@@ -79,11 +79,11 @@ async function open(request: FastifyRequest, asked: Ask, user?: string): Promise
     refuse(params.messages, "must end with a user's message or a tool's result");
 
   const terms = termsOf(asked, agent.output_schema ?? undefined);
-  const [digestOf, ephemeral] = [digestsOf(agent.id, user, whole), asked.store === false];
+  const [digests, ephemeral] = [digestsOf(agent.id, user, whole), asked.store === false];
   const like = { agentId: agent.id, user, ephemeral, instructions: terms.instructions };
   const { reading, said, isLast } = asked.previous
     ? { reading: asked.previous, said: whole }
-    : await recognise(caller.sessions.forUser(user), whole, like, digestOf);
+    : await recognise(caller.sessions.forUser(user), whole, like, digests.asked);
   const previous = reading && { ...previousOf(reading), isLast };
   const unanswered = previous?.calls.find((id) => !said.some((each) => each.role === 'tool' && each.call === id));
   if (unanswered) refuse(params.messages, `there is no result for the call ${unanswered}`);
@@ -98,9 +98,11 @@ async function open(request: FastifyRequest, asked: Ask, user?: string): Promise
     ephemeral,
     warnings: warningsAbout(asked.dropped),
     echo: { ...asked.echo, model: asked.model, is_answer: Boolean(previous?.calls.length || previous?.question) },
-    digest: asked.previous ? undefined : digestOf(whole.length),
+    digest: asked.previous ? undefined : digests.all,
   };
-  const once = idempotencyOf(request, user === asked.user ? request.body : [user, request.body]);
+  // The digest stands for the user and the messages, which may be long.
+  const { messages: _, input: __, ...rest } = request.body as JsonObject;
+  const once = idempotencyOf(request, [digests.all, terms.instructions, rest]);
   return caller.sessions
     .once(once)
     .exchange(opening)

@@ -1,5 +1,5 @@
+import { createHash } from 'node:crypto';
 import { type Passage, RESTART } from '../../core/live-run.js';
-import { sha256 } from '../../lib/crypto.js';
 import { canonicalJson } from '../../lib/json.js';
 import type { Said, Sessions } from '../../sessions/index.js';
 import { withoutClock } from './clock.js';
@@ -17,16 +17,15 @@ export async function recognise(
   sessions: Sessions,
   whole: Said[],
   { instructions = '', ...like }: Parameters<Sessions['lastExchange']>[1] & { instructions?: string },
-  digestOf: (messages: number) => string,
+  digest: string,
 ): Promise<{ reading?: Reading; said: Said[]; isLast?: boolean }> {
-  const at = whole.findLastIndex(({ role }) => role === 'assistant');
+  const at = lastAnswerIn(whole);
   const answer = whole[at];
   if (answer?.role !== 'assistant' || at === 0) return { said: whole };
   const calls = answer.calls.map(({ id }) => id);
   const [ours] = calls.filter((id) => /^call_\w+$/.test(id));
   const now = new Date();
   const said = whole.slice(at + 1);
-  const digest = digestOf(at);
   const isAlike = ({ exchange: { terms } }: Reading): boolean =>
     (terms.instructions ?? '') === instructions ||
     withoutClock(terms.instructions ?? '', now) === withoutClock(instructions, now);
@@ -52,11 +51,22 @@ export async function recognise(
   return underOtherInstructions ? { reading: underOtherInstructions, said } : { said: whole };
 }
 
-/** The digests of a history's beginnings, by the number of their messages. Each message is written out once. */
-export function digestsOf(agentId: string, user: string | undefined, whole: Said[]): (messages: number) => string {
-  const texts = whole.map((message) => canonicalJson(comparable(message)));
-  return (messages) =>
-    sha256(`[${JSON.stringify(agentId)},${JSON.stringify(user ?? null)},[${texts.slice(0, messages)}]]`);
+/** Those of a whole history, and of what precedes its last answer. Each is the SHA-256 of `[agentId, user, messages]` as JSON. */
+export function digestsOf(agentId: string, user: string | undefined, whole: Said[]): { all: string; asked: string } {
+  const at = Math.max(lastAnswerIn(whole), 0);
+  const listOf = (messages: Said[]): string => canonicalJson(messages.map(comparable));
+  // The long beginning that they share is hashed once.
+  const shared = createHash('sha256')
+    .update(`[${JSON.stringify(agentId)},${JSON.stringify(user ?? null)},`)
+    .update(listOf(whole.slice(0, at)).slice(0, -1));
+  return {
+    asked: shared.copy().update(']]').digest('hex'),
+    all: shared.update(`${at > 0 ? ',' : ''}${listOf(whole.slice(at)).slice(1)}]`).digest('hex'),
+  };
+}
+
+function lastAnswerIn(whole: Said[]): number {
+  return whole.findLastIndex(({ role }) => role === 'assistant');
 }
 
 /** A message as it counts in a digest. A front end may send an answer's reasoning back in one request and not in the next. */

@@ -36,6 +36,8 @@ const CALLER = `(() => {
 /** A longer gap between two looks at the clock counts as this much, so a freeze of the process costs a script little. */
 const LONGEST_STEP_MS = 50;
 
+const SPARES = 2;
+
 class Thrown extends Error {}
 
 interface Engine {
@@ -53,8 +55,13 @@ function newEngine(): Engine {
   return { scope, context, caller };
 }
 
-/** It is made after a script has been answered, so that the next one does not wait for it. */
-let spare: Engine | undefined;
+/** They are made while no script waits. A turn's hooks follow each other closely, so one would not do. */
+const spares: Engine[] = [];
+let restocking: NodeJS.Timeout | undefined;
+
+function restock(): void {
+  while (spares.length < SPARES) spares.push(newEngine());
+}
 
 function run({ source, order, ms }: ScriptJob, { scope, context, caller }: Engine): string {
   const { runtime } = context;
@@ -88,8 +95,8 @@ function run({ source, order, ms }: ScriptJob, { scope, context, caller }: Engin
 
 function runScript(job: ScriptJob): Outcome {
   let outcome: Outcome = { fault: '', spoiled: true };
-  const engine = spare ?? newEngine();
-  spare = undefined;
+  clearTimeout(restocking);
+  const engine = spares.pop() ?? newEngine();
   try {
     try {
       outcome = { value: run(job, engine) };
@@ -113,7 +120,7 @@ parentPort?.on('message', async (job: ScriptJob | FunctionJob) => {
   try {
     const outcome = 'source' in job ? runScript(job) : { value: work(...job.args) };
     say(outcome);
-    if ('source' in job && 'value' in outcome) spare = newEngine();
+    if ('source' in job && 'value' in outcome) restocking = setTimeout(restock, 1);
   } catch (error) {
     say({ fault: String(error), spoiled: false });
   }
