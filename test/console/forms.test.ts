@@ -52,7 +52,7 @@ describe('the inbox', () => {
     await isEnabled(button(page, 'Allow')).toBe(true);
     await button(page, 'Allow').press('Enter');
     await sees(page.locator('article:focus'), 'Allowed');
-    await sees(other, 'No longer waiting');
+    await sees(other, /^Allowed by the key /);
     await other.close();
   });
 
@@ -64,7 +64,7 @@ describe('the inbox', () => {
     const place = await allow.boundingBox();
     await above.session.answer(above.action, { decision: 'deny' });
     const later = await asking('later.txt');
-    await sees(cardOf(page, 'above.txt'), 'No longer waiting');
+    await sees(cardOf(page, 'above.txt'), /^Denied by the key /);
     await shows(cardOf(page, 'later.txt'));
     expect([await allow.boundingBox(), await button(cardOf(page, 'above.txt'), 'Allow').isEnabled()]).toEqual([
       place,
@@ -96,7 +96,7 @@ describe('the inbox', () => {
     const { session, action } = await asking('newest.txt');
     await shows(cardOf(page, 'newest.txt'));
     await session.answer(action, { decision: 'deny' });
-    await sees(cardOf(page, 'newest.txt'), 'No longer waiting');
+    await sees(cardOf(page, 'newest.txt'), /^Denied by the key /);
     await sees(cardOf(page, 'oldest.txt'), 'Needs approval');
   });
 

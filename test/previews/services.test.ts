@@ -353,5 +353,7 @@ sandboxTest('erasing a user ends their previews with all that is open, and leave
   expect(await w.sql('select id from previews where tenant_id = $1', w.api.tenant)).toEqual([]);
   await expect.poll(onDisk).toBe(0);
   const charges = () => w.sql('select "user" from usage where session_id = $1 and preview_ms > 0', session.id);
-  await expect.poll(charges).toEqual([{ user: null }, { user: null }]);
+  // Each of the two is charged at its end, and also whenever the worker's minute is over.
+  await expect.poll(async () => (await charges()).length).toBeGreaterThanOrEqual(2);
+  expect((await charges()).filter((charge) => charge.user !== null)).toEqual([]);
 });

@@ -120,12 +120,12 @@ test('the usual turn of a chat, and of an OpenAI conversation, opens no transact
   const page = await afterTwoTurns();
   const messages = [{ role: 'user', content: 'one' }];
   await w.api.post('/openai/v1/chat/completions', { model: 'shop', messages });
-  const appends = vi.spyOn(w.service.services.store, 'append');
+  const appends = vi.spyOn(w.service.services.store, 'appendTogether');
   w.cleanUps.push(() => appends.mockRestore());
   await page.send([...BOTH, ['u3', 'new']]);
   messages.push({ role: 'assistant', content: 'to one' }, { role: 'user', content: 'two' });
   const { choices } = await w.api.post('/openai/v1/chat/completions', { model: 'shop', messages });
-  expect([appends.mock.calls.filter(([, { row }]) => row).length, choices[0].message.content]).toEqual([2, 'to two']);
+  expect([appends.mock.calls.filter(([{ row }]) => row).length, choices[0].message.content]).toEqual([2, 'to two']);
 });
 
 /** The conversation as a new tab has it, under ids of its own. */
