@@ -1,3 +1,4 @@
+import { oncePerObject } from '../lib/memo.js';
 import type { ToolSpec } from '../protocol/events.js';
 import type { Entry, SessionState } from './state.js';
 import type { View, ViewMessage } from './view.js';
@@ -13,19 +14,11 @@ export function tokensIn(text: string): number {
 type Counted = (Entry | ViewMessage) & Pick<Entry, 'recalled' | 'notes'>;
 
 /** Entries and tools never change, so each is counted once and not in every turn. */
-const counts = new WeakMap<object, number>();
-
-function sumOf<T extends object>(items: readonly T[], count: (item: T) => number): number {
-  let sum = 0;
-  for (const item of items) {
-    if (!counts.has(item)) counts.set(item, count(item));
-    sum += counts.get(item) ?? 0;
-  }
-  return sum;
-}
+const entryTokens = oncePerObject(tokensInEntry);
+const toolTokens = oncePerObject((tool: ToolSpec) => tokensIn(JSON.stringify(tool)));
 
 export function tokensInEntries(entries: readonly Counted[]): number {
-  return sumOf(entries, tokensInEntry);
+  return entries.reduce((sum, entry) => sum + entryTokens(entry), 0);
 }
 
 function tokensInEntry({ content, recalled = '', notes = [] }: Counted): number {
@@ -43,7 +36,7 @@ export function tokensInView({ system, tools, messages }: View): number {
 }
 
 export function tokensInTools(tools: readonly ToolSpec[]): number {
-  return sumOf(tools, (tool) => tokensIn(JSON.stringify(tool)));
+  return tools.reduce((sum, tool) => sum + toolTokens(tool), 0);
 }
 
 /** The size of the next request, by our guess alone. */

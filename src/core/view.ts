@@ -1,4 +1,5 @@
 import type { JsonObject } from '../lib/json.js';
+import { oncePerObject } from '../lib/memo.js';
 import { type ImageBlock, type InputBlock, type ResultBlock, type TextBlock, text } from '../protocol/content.js';
 import type { ToolSpec } from '../protocol/events.js';
 import { reasoningRefusedAt } from './adjustments.js';
@@ -61,16 +62,8 @@ export function viewOf(state: SessionState, model: string): View {
   };
 }
 
-const shownTools = new WeakMap<ToolSpec, ViewTool>();
-
 /** The same object from turn to turn, as `shown` gives for a message. */
-function shownTool(spec: ToolSpec): ViewTool {
-  const known = shownTools.get(spec);
-  if (known) return known;
-  const { effect: _effect, client: _client, ...tool } = spec;
-  shownTools.set(spec, tool);
-  return tool;
-}
+const shownTool = oncePerObject(({ effect: _effect, client: _client, ...tool }: ToolSpec): ViewTool => tool);
 
 const made = new WeakMap<Entry, { isWhole: boolean; message: ViewMessage }>();
 

@@ -11,7 +11,6 @@ const ROW_BYTES = 200;
 
 /** The end of one session's log, shared by all its readers on this node. */
 class Tail {
-  readers = 0;
   gone = false;
   /** `recent` holds every event after `base`, through `head`. */
   private recent: StoredEvent[] = [];
@@ -21,7 +20,8 @@ class Tail {
   private heard: number;
   private reading = false;
   private quiet = false;
-  private readonly sleepers = new Set<() => void>();
+  /** Each is called when there are new events, or there can be no more. */
+  readonly readers = new Set<() => void>();
   /** The pages before `base` that are being read, by their cursors. */
   private readonly pages = new Map<number, Promise<StoredEvent[]>>();
 
@@ -82,21 +82,9 @@ class Tail {
     this.quiet = true;
   }
 
-  changed(signal: AbortSignal): Promise<void> {
-    return new Promise((resolve) => {
-      const wake = (): void => {
-        this.sleepers.delete(wake);
-        signal.removeEventListener('abort', wake);
-        resolve();
-      };
-      this.sleepers.add(wake);
-      signal.addEventListener('abort', wake);
-    });
-  }
-
   end(): void {
     this.gone = true;
-    for (const wake of this.sleepers) wake();
+    for (const wake of this.readers) wake();
   }
 
   private extend(events: StoredEvent[]): void {
@@ -109,7 +97,7 @@ class Tail {
       this.head = event.seq;
     }
     this.quiet = false;
-    for (const wake of this.sleepers) wake();
+    for (const wake of this.readers) wake();
   }
 
   private trim(bytes: number): void {
@@ -128,7 +116,13 @@ export interface Following {
   known: number;
   /** The event after `known`, if this process has only just committed it. There is then nothing later to look for. */
   fresh?: StoredEvent;
-  signal: AbortSignal;
+}
+
+export interface Reader {
+  /** The next events, in order. Undefined once it is closed, the session is deleted or a failover has cut its log short. */
+  next(): Promise<StoredEvent[] | undefined>;
+  /** Must be called, and may be called again. */
+  close(): void;
 }
 
 /**
@@ -163,33 +157,40 @@ export class Feed {
     for (const tail of this.tails.values()) tail.clear();
   }
 
-  /** Batches of events, in order, until the signal aborts, the session is deleted or a failover has cut its log short. */
-  async *follow(
-    tenant: string,
-    session: string,
-    { after, known, fresh, signal }: Following,
-  ): AsyncGenerator<StoredEvent[]> {
+  follow(tenant: string, session: string, { after, known, fresh }: Following): Reader {
     const read = async (cursor: number): Promise<StoredEvent[]> =>
       (await this.tables.events.page(tenant, session, { after: cursor, bytes: RECENT_BYTES })).events;
     const tail = this.tails.get(session) ?? new Tail(known, read, this.onError);
     this.tails.set(session, tail);
+    let cursor = after;
+    let endWait: (() => void) | undefined;
+    const wake = (): void => endWait?.();
     // The tail listens first and reads second, or an event between the two would be missed.
-    if (tail.readers++ === 0 && !fresh) void tail.catchUp();
+    if (tail.readers.add(wake).size === 1 && !fresh) void tail.catchUp();
     else tail.onCommit(fresh?.seq ?? known, fresh && [fresh]);
-    try {
-      for (let cursor = after; !signal.aborted && !tail.gone; ) {
-        const shared = tail.after(cursor);
-        const events = shared ?? (await tail.pageAfter(cursor));
-        const last = events.at(-1);
-        if (last) {
-          cursor = last.seq;
-          yield events;
-        } else if (shared) await tail.changed(signal);
-        else return;
-      }
-    } finally {
-      if (--tail.readers === 0 && this.tails.get(session) === tail) this.tails.delete(session);
-    }
+    return {
+      async next() {
+        while (tail.readers.has(wake) && !tail.gone) {
+          const shared = tail.after(cursor);
+          const events = shared ?? (await tail.pageAfter(cursor));
+          const last = events.at(-1);
+          if (last) {
+            cursor = last.seq;
+            return events;
+          }
+          if (!shared) break;
+          await new Promise<void>((resolve) => {
+            endWait = resolve;
+          });
+        }
+        return undefined;
+      },
+      close: () => {
+        tail.readers.delete(wake);
+        wake();
+        if (tail.readers.size === 0 && this.tails.get(session) === tail) this.tails.delete(session);
+      },
+    };
   }
 
   stop(): Promise<void> {

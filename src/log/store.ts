@@ -100,7 +100,7 @@ function announce(
   { tenant, session, wake, claimMs }: EncodedWrite,
   result: Appended,
 ): void {
-  onCommit({ tenant, session, ...result });
+  onCommit({ tenant, session, lastSeq: result.lastSeq, events: result.events });
   if (wake === true && !claimMs) onWork?.(session);
 }
 
@@ -150,7 +150,10 @@ export class Store extends Tables {
   }
 
   async append(tenant: string, write: Write, at?: string): Promise<Appended> {
-    return (await this.appendTogether(encodeWrite(tenant, write, at)))[0];
+    const encoded = encodeWrite(tenant, write, at);
+    if (!isLoneDelta(write)) return (await this.appendTogether(encoded))[0];
+    const began = performance.now();
+    return this.noted(encoded, await this.deltas.append(encoded), began);
   }
 
   /** In one statement, unless a batch ends between them. `next` has a `guess`, which is checked. If it fails, `write` stands. */
@@ -158,15 +161,17 @@ export class Store extends Tables {
     const began = performance.now();
     const [result, nextResult] = write.row
       ? ((await appendAll(this.pool, next ? [write, next] : [write])) as [Appended, Appended?])
-      : await Promise.all([
-          (isLoneDelta(write) ? this.deltas : this.log).append(write),
-          next && this.log.append(next).catch(() => undefined),
-        ]);
-    this.options.onAppended?.((performance.now() - began) / 1000);
-    if (result.outcome === 'ok') announce(this.options, write, result);
+      : await Promise.all([this.log.append(write), next && this.log.append(next).catch(() => undefined)]);
+    this.noted(write, result, began);
     // By then the request that brought the first follows the session, and need not read these from the database.
     if (next && nextResult?.outcome === 'ok') setImmediate(announce, this.options, next, nextResult);
     return [result, nextResult];
+  }
+
+  private noted(write: EncodedWrite, result: Appended, began: number): Appended {
+    this.options.onAppended?.((performance.now() - began) / 1000);
+    if (result.outcome === 'ok') announce(this.options, write, result);
+    return result;
   }
 
   /** A worker's append, in one transaction with work that must happen if and only if it does. */

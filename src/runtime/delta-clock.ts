@@ -24,11 +24,6 @@ export class DeltaClock {
     if (!this.isSet) this.set();
   }
 
-  /** Takes a `wait` back. */
-  forget(flush: () => void): void {
-    this.due.delete(flush);
-  }
-
   /** For each read of a stream. */
   readonly pace = (tap: Tap): void => {
     this.flowing.add(tap);

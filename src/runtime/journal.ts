@@ -121,11 +121,6 @@ export class Journal {
     this.isStreaming ||= isWords;
   }
 
-  /** The deltas so far get no commit of their own, because the caller is about to make one. */
-  holdDeltas(): void {
-    this.clock.forget(this.flushDeltas);
-  }
-
   /** Commits the facts. */
   flush(): Promise<void> {
     return this.inTurn(() => this.writeFacts());
@@ -192,10 +187,11 @@ export class Journal {
   private readonly flushDeltas = (): void => {
     if (this.isFlushDue || this.facts.length === 0) return;
     this.isFlushDue = true;
-    this.inTurn(async () => {
+    // A failure has given the journal up already.
+    this.inTurn(() => {
       this.isFlushDue = false;
-      await this.writeFacts();
-    }).catch((error: unknown) => this.lose(error));
+      return this.writeFacts();
+    }).catch(() => {});
   };
 
   private dropDecisions(): void {
@@ -208,10 +204,12 @@ export class Journal {
   private inTurn<T>(task: () => Promise<T>): Promise<T> {
     return this.turns.run(async () => {
       this.lost.throwIfAborted();
-      return task().catch((error: unknown) => {
+      try {
+        return await task();
+      } catch (error) {
         this.lose(error);
         throw error;
-      });
+      }
     });
   }
 
@@ -261,18 +259,16 @@ export class Journal {
 
     this.writes++;
     const [first] = result.events;
-    await this.read(first ? first.seq - 1 : result.lastSeq);
+    const preceding = first ? first.seq - 1 : result.lastSeq;
+    if (preceding > this.folded.cursor) await this.read(preceding);
     const before = this.folded.state;
     if (first) {
-      const size = result.events.reduce(
-        (sum, event) => sum + (isDelta(event.type) ? 0 : event.data.length),
-        this.folded.size,
-      );
+      const folding = numbered(events, preceding, first.at);
       this.folded = {
-        state: advance(this.folded.state, numbered(events, first.seq - 1, first.at)),
+        state: advance(before, folding),
         cursor: result.lastSeq,
-        size,
-        unsaved: this.folded.unsaved + events.filter((event) => !isDelta(event.type)).length,
+        size: result.events.reduce((sum, { type, data }) => sum + (isDelta(type) ? 0 : data.length), this.folded.size),
+        unsaved: this.folded.unsaved + folding.length,
       };
     }
     this.facts.splice(0, facts);
@@ -301,8 +297,11 @@ export class Journal {
 
 /** Drafts as the events that they become if they follow that seq, without the deltas. */
 function numbered(drafts: Draft[], after: number, at: string = new Date().toISOString()): Event[] {
-  const events = drafts.map(({ type, run_id, data }, i) => ({ seq: after + i + 1, type, run_id, at, data }) as Event);
-  return events.filter(({ type }) => !isDelta(type));
+  const events: Event[] = [];
+  drafts.forEach(({ type, run_id, data }, i) => {
+    if (!isDelta(type)) events.push({ seq: after + i + 1, type, run_id, at, data } as Event);
+  });
+  return events;
 }
 
 function continues(last: Draft, next: Delta): last is Delta {

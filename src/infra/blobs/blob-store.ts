@@ -1,5 +1,6 @@
 import { promisify } from 'node:util';
 import { gunzip, gzip, gzipSync } from 'node:zlib';
+import { gzipSync as frameAsGzip } from 'fflate';
 import { LRUCache } from 'lru-cache';
 import type pg from 'pg';
 import type { Blobs } from '../../core/ports/blobs.js';
@@ -13,6 +14,8 @@ import type { Bucket } from './s3.js';
 const CACHE_BYTES = 64 * MIB;
 /** With the default sizes, setting up zlib's tables takes longer than compressing a small blob. */
 const SMALL_GZIP = { level: 1, windowBits: 13, memLevel: 5, chunkSize: 2 * KIB };
+/** Below this, compression saves next to nothing. Such bytes are only framed as gzip, which needs no tables. */
+const LEAST_TO_COMPRESS = 256;
 
 /** The end user whose share something counts against: that one, or that session's. */
 export type Whose = { user: string | null } | { session: string };
@@ -57,7 +60,7 @@ export class BlobStore {
   /** The row goes first. That waits for a collector which is deleting the same blob, and holds off a later one. */
   private async put(tenant: string, id: string, bytes: Buffer, take?: (size: number) => Promise<void>): Promise<void> {
     const small = bytes.length < 16 * KIB;
-    const data = small ? gzipSync(bytes, SMALL_GZIP) : await promisify(gzip)(bytes, { level: 1, chunkSize: 256 * KIB });
+    const data = small ? gzipSmall(bytes) : await promisify(gzip)(bytes, { level: 1, chunkSize: 256 * KIB });
     await take?.(data.length);
     const row = { id, data: this.bucket ? null : data, size: data.length };
     await (small ? this.rows.putBatched(tenant, row) : this.rows.put(tenant, row));
@@ -97,4 +100,10 @@ export class BlobStore {
       return rows.length;
     });
   }
+}
+
+function gzipSmall(bytes: Buffer): Buffer {
+  return bytes.length < LEAST_TO_COMPRESS
+    ? Buffer.from(frameAsGzip(bytes, { level: 0, mtime: 0 }))
+    : gzipSync(bytes, SMALL_GZIP);
 }

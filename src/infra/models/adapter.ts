@@ -95,7 +95,9 @@ export function sdkOptions(provider: Endpoint): {
 
 /** The SDKs add this machine's system, processor and Node version to each request. */
 function withoutHostDetails(headers: RequestInit['headers']): Headers {
-  return new Headers([...new Headers(headers)].filter(([name]) => !name.startsWith('x-stainless-')));
+  const kept = headers instanceof Headers ? headers : new Headers(headers);
+  for (const name of [...kept.keys()]) if (name.startsWith('x-stainless-')) kept.delete(name);
+  return kept;
 }
 
 /** Makes an SDK's client where it sees no variable, since it would take keys, headers and accounts from them. */

@@ -2,11 +2,13 @@
 
 import type { ViewMessage, ViewTool } from '../../core/view.js';
 import { exactJson } from '../../lib/exact-json.js';
+import { oncePerObject } from '../../lib/memo.js';
 import type { Sending } from './adapter.js';
 
 const translations = new WeakMap<ViewMessage | ViewTool, { format: string; wire: unknown }>();
-const encodings = new WeakMap<object, Uint8Array>();
 const encoder = new TextEncoder();
+const encode = (item: unknown): Uint8Array => encoder.encode(exactJson(item));
+const encodeOnce = oncePerObject<object, Uint8Array>(encode);
 const [COMMA, LIST_END, BODY_END] = [encoder.encode(','), encoder.encode(']'), encoder.encode('}')];
 
 /**
@@ -41,18 +43,10 @@ export function withEncoded<T extends { tools?: unknown }>(
     parts.push(Buffer.from(`${head === '{' && parts.length === 1 ? '' : ','}"${name}":[`));
     for (const [i, item] of items.entries()) {
       if (i > 0) parts.push(COMMA);
-      parts.push(encoded(item));
+      // An `extra_body` may put anything into a list.
+      parts.push(Object(item) === item ? encodeOnce(item) : encode(item));
     }
     parts.push(LIST_END);
   }
   return { ...sending, body: Buffer.concat([...parts, BODY_END]), headers: { 'content-type': 'application/json' } };
-}
-
-function encoded(item: object): Uint8Array {
-  const known = encodings.get(item);
-  if (known) return known;
-  const bytes = encoder.encode(exactJson(item));
-  // An `extra_body` may put anything into a list.
-  if (Object(item) === item) encodings.set(item, bytes);
-  return bytes;
 }

@@ -184,8 +184,6 @@ function runTool({ log }: SessionContext, scope: CallScope, prepared: PreparedCa
 }
 
 async function withSavedFiles(session: SessionContext, run: RunState, result: ToolResult): Promise<ToolResult> {
-  // A command's last output goes in with its result.
-  session.journal.holdDeltas();
   try {
     const { events, blobs, volumes } = await saveWorkspace(session, run);
     return {

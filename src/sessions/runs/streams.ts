@@ -10,9 +10,9 @@ import { ApiError, notFound } from '../../protocol/errors.js';
 import { isDelta } from '../../protocol/events.js';
 import type { Run } from '../../protocol/runs.js';
 import { headOf, notPast, tokenViewOf } from '../lifecycle/sessions.js';
+import { Permit } from './permit.js';
 import { getRun } from './runs.js';
 import type { Started } from './start.js';
-import { whileAllowed } from './while-allowed.js';
 
 export interface Selection {
   /** A seq, or a cursor that we gave out. Only the latter is refused if a failover has lost its event. */
@@ -142,7 +142,10 @@ export async function locate(
   };
 }
 
-/** All of a session's events from there on, unredacted. It ends if a failover has lost one that it has given. */
+/**
+ * All of a session's events from there on, unredacted. It ends if a failover has lost one that it has given, and throws
+ * once the request may no longer read the session.
+ */
 export async function* follow(
   context: Context,
   session: string,
@@ -151,24 +154,31 @@ export async function* follow(
 ): AsyncGenerator<StoredEvent[]> {
   const { feed, store, tenant } = context;
   let { server, branches, after } = located;
-  const live: EventStream = (ending) =>
-    feed.follow(tenant, session, {
-      after,
-      known: Math.max(located.lastSeq, after),
-      fresh: located.fresh,
-      signal: ending,
-    });
-  for await (const batch of whileAllowed(context, session, live, signal)) {
-    if (server !== store.connections.server) {
-      const head = await headOf(context, session);
-      if (head.lastSeq < after || timelineAt(head, after) !== timelineAt({ branches }, after)) return;
-      [server, branches] = [store.connections.server, head.branches];
+  const { fresh, lastSeq } = located;
+  const reader = feed.follow(tenant, session, { after, known: Math.max(lastSeq, after), fresh });
+  const permit = new Permit(context, session, reader.close);
+  if (signal.aborted) reader.close();
+  signal.addEventListener('abort', reader.close);
+  try {
+    for (let batch = await reader.next(); batch; batch = await reader.next()) {
+      if (permit.isDue(batch)) await permit.check();
+      if (permit.refusal) break;
+      if (server !== store.connections.server) {
+        const head = await headOf(context, session);
+        if (head.lastSeq < after || timelineAt(head, after) !== timelineAt({ branches }, after)) return;
+        [server, branches] = [store.connections.server, head.branches];
+      }
+      after = batch.at(-1)?.seq ?? after;
+      yield branches.length === 0
+        ? batch
+        : batch.map((event) => ({ ...event, cursor: cursorAt({ branches }, event.seq) }));
     }
-    after = batch.at(-1)?.seq ?? after;
-    yield branches.length === 0
-      ? batch
-      : batch.map((event) => ({ ...event, cursor: cursorAt({ branches }, event.seq) }));
+  } finally {
+    signal.removeEventListener('abort', reader.close);
+    permit.close();
+    reader.close();
   }
+  if (permit.refusal) throw permit.refusal;
 }
 
 async function* selected(

@@ -1,4 +1,5 @@
 import { isObject } from '../../../lib/json.js';
+import { oncePerObject } from '../../../lib/memo.js';
 import { matchesWildcard } from '../../../lib/text.js';
 import { type Asked, allTermsOf, askedIn, termsOf } from '../../../lib/words.js';
 import type { ToolSpec } from '../../../protocol/events.js';
@@ -29,8 +30,6 @@ export interface Hits {
   /** The others that share a word with the query, the better first. */
   rest: ToolSpec[];
 }
-
-const known = new WeakMap<ToolSpec, Terms>();
 
 /** The tools that the query names or, if it says more than names, also those that its words fit best. */
 export function search(specs: ToolSpec[], query: string): Hits {
@@ -85,18 +84,15 @@ function byWords(specs: ToolSpec[], query: string): Scored[] {
     .sort((a, b) => b.score - a.score || a.spec.name.length - b.spec.name.length);
 }
 
-function termsOfTool(spec: ToolSpec): Terms {
-  const { name, description, parameters } = spec;
+const termsOfTool = oncePerObject(({ name, description, parameters }: ToolSpec): Terms => {
   const fields = isObject(parameters.properties) ? Object.keys(parameters.properties) : [];
   const setOf = (...texts: string[]): Set<string> => new Set(termsOf(spaced(texts.join(' '))));
-  const terms = known.get(spec) ?? {
+  return {
     action: setOf(/\p{L}+/u.exec(description)?.[0] ?? ''),
     name: setOf(name),
     all: setOf(name, description, ...fields),
   };
-  known.set(spec, terms);
-  return terms;
-}
+});
 
 /** The words of run_query and of runQuery. */
 const spaced = (text: string): string => text.replace(/_+|(?<=\p{Ll})(?=\p{Lu})/gu, ' ');
