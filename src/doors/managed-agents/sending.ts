@@ -67,6 +67,9 @@ const useOf = (event: SentAnswer): string =>
 export async function sendEvents(caller: Caller, kept: Kept<SessionRecord>, events: Sent[]): Promise<object[]> {
   if (kept.archived_at)
     throw new ApiError('invalid_request', `The session ${kept.id} has been archived, which is final.`);
+  const interrupt = events.findIndex(({ type }) => type === 'user.interrupt');
+  if (interrupt >= 0 && events.slice(interrupt).some(isAnswer))
+    refuse('events', 'an interrupt closes the calls that wait, so no answer can follow it. Put answers first');
   const session = caller.sessions.open(kept.id);
   const runs: ([Input, RunOverrides] | undefined)[] = [];
   for (const event of events) runs.push(await runOf(caller, session, kept.data, event));

@@ -154,6 +154,7 @@ test('answers that are sent together are all refused if one of them is', async (
     [{ type: 'user.tool_confirmation', tool_use_id: id, result: 'allow' }, 400],
   ] as const)
     await expect(program.send(result(id, 'refused'), bad)).rejects.toMatchObject({ status });
+  await expect(program.send({ type: 'user.interrupt' }, result(id, 'late'))).rejects.toThrow(/Put answers first/);
   await program.turn(result(id, 'found'));
   expect(w.model.last.results).toEqual(['found']);
 });
