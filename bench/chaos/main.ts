@@ -50,18 +50,16 @@ function onRunner(agent: Workload['agent']) {
 }
 
 async function trial(queue: string) {
-  const { workloads, settings, stop } = await startWorkloads();
+  const { workloads, answer, settings, stop } = await startWorkloads();
   const kinds = (options.workloads ?? Object.keys(workloads)).map((name): [string, Workload] => {
     if (workloads[name]) return [name, workloads[name]];
     throw new Error(`There is no workload ${name}. There are: ${Object.keys(workloads).join(', ')}.`);
   });
   const model = await startModel({ record: false });
   model.script = (asked) => {
-    // News of a lost job follows the input on a line of its own.
-    const [kind = '', tag = ''] = asked.input.split(/\s/);
-    if (kind === 'greedy' && tag === 'disk') return turns(bash('yes > all'))(asked);
-    if (kind === 'greedy') return { say: 'more', paceMs: 200, calls: [['none', { turn: asked.turn }]] };
-    return workloads[kind]?.answer(tag, asked) ?? { say: 'noted' };
+    if (asked.input.startsWith('greedy disk')) return turns(bash('yes > all'))(asked);
+    if (asked.input.startsWith('greedy')) return { say: 'more', paceMs: 200, calls: [['none', { turn: asked.turn }]] };
+    return answer(asked) ?? { say: 'noted' };
   };
   const cluster = await startCluster(model, queue === 'redis', settings);
   try {

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Client, Seen } from '../../test/support/client.js';
-import { bash, type Call } from '../../test/support/model.js';
+import { type Asked, bash, type Call } from '../../test/support/model.js';
 import { startSite } from '../../test/support/servers.js';
 import { type ThreadReply, triggers, wakeups } from './automation-workloads.js';
 import { jobs, volumes } from './sandbox-workloads.js';
@@ -219,5 +219,10 @@ export async function startWorkloads() {
     triggers: triggers(`${bank.url}/reply`, replies),
     wakeups,
   };
-  return { workloads, settings: { REPRISE_ALLOW_PRIVATE: '127.0.0.1' }, stop: bank.close };
+  /** The reply of the workload that the input names, if it names one. News may follow an input on a line of its own. */
+  const answer = (asked: Asked) => {
+    const [kind = '', tag = ''] = asked.input.split(/\s/);
+    return workloads[kind]?.answer(tag, asked);
+  };
+  return { workloads, answer, settings: { REPRISE_ALLOW_PRIVATE: '127.0.0.1' }, stop: bank.close };
 }

@@ -21,12 +21,8 @@ export const dial = (address: string, port: string) =>
   `bash -c 'timeout 15 bash -c ": </dev/tcp/${address}/${port}" && echo reached || echo refused'`;
 
 export async function startLoad() {
-  const [{ workloads }, model] = [await startWorkloads(), await startModel({ record: false })];
-  model.script = (asked) => {
-    // News of a restarted sandbox follows the input on a line of its own.
-    const [kind = '', tag = ''] = asked.input.split(/\s/);
-    return workloads[kind]?.answer(tag, asked) ?? turns(bash(asked.input))(asked);
-  };
+  const [{ workloads, answer }, model] = [await startWorkloads(), await startModel({ record: false })];
+  model.script = (asked) => answer(asked) ?? turns(bash(asked.input))(asked);
   return {
     /** The text of models.json. */
     models: readFileSync(model.writeConfig(tmpdir()), 'utf8').replaceAll(model.url, offer(model.url)),
