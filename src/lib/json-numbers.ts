@@ -1,5 +1,7 @@
 /** A string, so that digits inside one are passed over, or a number. */
 const TOKEN = /"[^"\\]*(?:\\.[^"\\]*)*"?|-?\d+(?:\.\d+)?(?:e[+-]?\d+)?/gis;
+/** The start of a value with 16 digits or an exponent. */
+const MAY_BE_LARGE = /(?:^|[\s:,[])-?\d(?:\d{15}|[\d.]*[eE])/;
 const NUMBER = /^-?(?:0|[1-9]\d*)(?:\.\d+)?(?:e[+-]?\d+)?$/i;
 
 /** Whether this JSON number would be written as another integer, or as null, once JavaScript has read it. */
@@ -21,6 +23,6 @@ export function isLargeNumber(text: string): boolean {
 }
 
 export function replaceLargeNumbers(json: string, replace: (number: string) => string): string {
-  if (!/\d{16}|\de\+?\d{3}/i.test(json)) return json;
+  if (!MAY_BE_LARGE.test(json)) return json;
   return json.replace(TOKEN, (token) => (isLargeNumber(token) ? replace(token) : token));
 }

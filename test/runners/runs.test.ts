@@ -56,6 +56,7 @@ sandboxTest('a run waits for its runner without a slot, and outlives its death w
   const session = await w.api.session(office);
   const run = await session.start('go');
   await session.sees('runner_awaited');
+  await expect.poll(async () => (await w.admin.bytes('/metrics')).toString()).toMatch(/runner_waits_total 1\n/);
   expect(await (await w.api.session({ tools: [] })).run('chat')).toMatchObject({ status: 'completed' });
 
   const first = await runner(key);

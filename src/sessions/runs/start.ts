@@ -21,6 +21,7 @@ import type { SessionOptions } from '../lifecycle/sessions.js';
 import { insertSession, lockSession, takeRoomForSession } from '../lifecycle/sessions.js';
 import { cancelEvents, endCancelled } from './cancel.js';
 
+const OVERRIDES = RunOverrides.keyof().options;
 const MAX_TRIES = 50;
 
 /** Where a run starts. */
@@ -194,7 +195,7 @@ async function appendAfter(
 
 function eventsOf({ traceparent }: Context, run: string, input: RunInput): Draft[] {
   const { content, when_busy = 'queue', exchange, before = [], after } = input;
-  const overrides = Object.fromEntries(RunOverrides.keyof().options.map((name) => [name, input[name]]));
+  const overrides = Object.fromEntries(OVERRIDES.map((name) => [name, input[name]]));
   const input_id = newId('inp');
   const data = { input_id, content, when_busy, ...overrides, traceparent, exchange };
   const later = (input.steering ?? []).flatMap(({ content, exchange, after_turns, after }) => {
