@@ -10,7 +10,7 @@ function filesIn(folder) {
   return paths.filter((path) => statSync(path).isFile()).sort();
 }
 
-function build(folder, sources, command) {
+async function build(folder, sources, command, finish) {
   const hash = createHash('sha256');
   for (const file of sources) hash.update(file).update(readFileSync(file));
   const [stamp, stampFile] = [hash.digest('hex'), `${folder}/.stamp`];
@@ -18,10 +18,16 @@ function build(folder, sources, command) {
   rmSync(folder, { recursive: true, force: true });
   // Under any other NODE_ENV, Vite would bundle React's slow development build.
   execFileSync(process.execPath, command, { stdio: 'inherit', env: { ...process.env, NODE_ENV: 'production' } });
+  await finish?.();
   writeFileSync(stampFile, stamp);
 }
 
 const server = filesIn('src').filter((path) => path.endsWith('.ts'));
-build('dist', ['tsconfig.json', 'package.json', ...server], ['node_modules/typescript/bin/tsc']);
+const sources = ['tsconfig.json', 'package.json', 'scripts/share-shapes.js', ...server];
+await build('dist', sources, ['node_modules/typescript/bin/tsc'], async () => {
+  const { withSharedShapes } = await import('./share-shapes.js');
+  for (const file of filesIn('dist').filter((path) => path.endsWith('.js')))
+    writeFileSync(file, withSharedShapes(readFileSync(file, 'utf8')));
+});
 // A change to the client, which the console bundles, has just removed dist/console with the rest.
-build('dist/console', filesIn('console'), ['node_modules/vite/bin/vite.js', 'build', 'console']);
+await build('dist/console', filesIn('console'), ['node_modules/vite/bin/vite.js', 'build', 'console']);

@@ -1,3 +1,4 @@
+import { setFlagsFromString } from 'node:v8';
 import { Command, Option } from 'commander';
 import { RepriseError } from '../client/errors.js';
 import { SetupError } from '../lib/errors.js';
@@ -18,7 +19,11 @@ program
   .description('Start the server. Settings come from the environment: see docs/reference/settings.md')
   .addOption(new Option('--role <role>', 'what this process does').choices(['all', 'api', 'worker']).default('all'))
   .addHelpText('after', '\nExample:\n  OPENAI_API_KEY=sk-... PORT=8080 reprise serve')
-  .action(async ({ role }: { role: Role }) => (await import('./serve.js')).serve(role));
+  .action(async ({ role }: { role: Role }) => {
+    // After a quiet spell V8 lets the heap grow by only a fifth, and so meets a burst with a full collection each second.
+    setFlagsFromString('--heap-growing-percent=200');
+    await (await import('./serve.js')).serve(role);
+  });
 
 program
   .command('runner')

@@ -1,4 +1,3 @@
-import { setFlagsFromString } from 'node:v8';
 import { announce } from './local-server.js';
 import { type Role, readSettings } from './settings.js';
 import { askedToStop } from './signals.js';
@@ -12,8 +11,6 @@ export async function serve(role: Role): Promise<void> {
   const settings = readSettings(process.env, role);
   // Files that are handed to the sandboxes' user must get the modes that they are made with.
   process.umask(0o022);
-  // After a quiet spell V8 lets the heap grow by only a tenth, and so meets a burst with a full collection each second.
-  setFlagsFromString('--heap-growing-percent=100');
   const asked = askedToStop();
   const service = await startService(settings, console.log);
   let withdraw: (() => void) | undefined;

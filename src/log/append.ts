@@ -72,8 +72,7 @@ export interface EncodedWrite extends Write {
 }
 
 export function encodeWrite(tenant: string, write: Write, at: string = new Date().toISOString()): EncodedWrite {
-  // Not a spread: V8 takes eight times as long to add fields to one.
-  return Object.assign({}, write, { tenant, at, payloads: write.events.map((event) => JSON.stringify(event.data)) });
+  return { ...write, tenant, at, payloads: write.events.map((event) => JSON.stringify(event.data)) };
 }
 
 /** One statement, and so one commit, for any number of writes. See `append_events` in migrations/current/functions.sql. */
@@ -103,17 +102,13 @@ export async function appendAll(client: pg.Pool | pg.PoolClient, writes: Encoded
       bytes: payloads.reduce((sum, data) => sum + eventBytes(data), 0),
       expect,
       expect_run: expectRun,
-      key: once?.key,
-      fingerprint: once?.fingerprint,
+      ...once,
       wake: Boolean(wake),
       claim_ms: claimMs,
-      profile: guess?.profile,
-      timeline: guess?.timeline,
+      ...guess,
       release,
       at,
-      epoch: lease?.epoch,
-      write: lease?.write,
-      ms: lease?.ms,
+      ...lease,
       preview: JSON.stringify(previewOf(events)),
       progress: events.some((event) => isProgress(event.type)) || undefined,
       runs: unlessEmpty(events.flatMap((event, i) => runChangeOf(event, i + 1, at, model))),
