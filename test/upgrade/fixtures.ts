@@ -5,6 +5,7 @@ import { gunzipSync } from 'node:zlib';
 import { PACKAGE_ROOT } from '../../src/lib/host.js';
 import type { Client } from '../support/client.js';
 import type { Since02 } from './since-0.2.js';
+import type { Since03 } from './since-0.3.js';
 
 export const FIXTURES: string = join(PACKAGE_ROOT, 'test/upgrade/fixtures');
 export const SECRET = 'the-vault-opens-at-dawn';
@@ -32,6 +33,8 @@ export interface ReleaseRecord {
   visitor: string;
   /** 0.1 has none. */
   since02?: Since02;
+  /** Nor has 0.2. */
+  since03?: Since03;
   /** By path. */
   answers: Record<string, unknown>;
 }

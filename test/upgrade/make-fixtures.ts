@@ -1,6 +1,6 @@
 // Has a release store some of everything, and saves it as a database dump, a backup and an export.
 //   npx tsx test/upgrade/make-fixtures.ts FOLDER_OF_A_BUILT_RELEASE NAME
-// It needs bubblewrap and pg_dump.
+// It needs bubblewrap and pg_dump. The tests of the new fixtures wait for their wake-up, which is due a minute later.
 import { execFile } from 'node:child_process';
 import { chmodSync, copyFileSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
@@ -13,6 +13,7 @@ import { bash, type Call, PNG, type ScriptedModel, startModel, turns } from '../
 import { ADMIN_KEY, end, KEYS, launch, startSite, tempFolder, until } from '../support/servers.js';
 import { answersTo, FIXTURES, PROVIDER_KEY, type ReleaseRecord, SECRET, type WaitingRun } from './fixtures.js';
 import { storeSince02 } from './since-0.2.js';
+import { storeSince03 } from './since-0.3.js';
 
 const run = promisify(execFile);
 
@@ -139,6 +140,7 @@ async function fill(url: string, model: ScriptedModel, receiver: string): Promis
     visitor: visitor.id,
     since02,
     answers: await answersTo(api, [...paths, ...(await pathsOf(api))]),
+    since03: await storeSince03(url, model),
   };
 }
 

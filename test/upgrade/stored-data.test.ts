@@ -9,12 +9,16 @@ import { renewOutdated } from '../../src/capabilities/context/knowledge/renewal.
 import { documents } from '../../src/capabilities/context/knowledge/tables.js';
 import { readSettings } from '../../src/cli/settings.js';
 import { startService } from '../../src/cli/wire.js';
+import { programFor, say, wordsOf } from '../doors/managed-agents/program.js';
 import { Client, Session } from '../support/client.js';
 import { bash, turns } from '../support/model.js';
-import { KEYS, newDatabase, query, until } from '../support/servers.js';
+import { previewOf, visit } from '../support/previews.js';
+import { launchRunner } from '../support/runners.js';
+import { end, KEYS, newDatabase, query, until } from '../support/servers.js';
 import { expectSound, LOOPBACK, useWorld } from '../support/world.js';
 import { answersTo, FIXTURES, PROVIDER_KEY, type ReleaseRecord, readFixture, SECRET } from './fixtures.js';
 import { chat, DOCUMENTS, evaluate, playAdviser, type Since02, settled } from './since-0.2.js';
+import { deliver, type Since03 } from './since-0.3.js';
 
 const w = useWorld({ role: 'api' });
 
@@ -47,6 +51,40 @@ async function expectWorkingSince02(api: Client, stored: Since02): Promise<void>
   expect(await api.all('/v1/sessions?user=ravi')).toMatchObject([{ id: stored.threadSession }]);
 }
 
+async function expectWorkingSince03(url: string, stored: Since03): Promise<void> {
+  const [{ model }, api] = [w, new Client(url, stored.key)];
+  expect(await answersTo(api, Object.keys(stored.answers))).toMatchObject(stored.answers);
+  const [builder, thread] = [new Session(api, stored.builder), new Session(api, stored.thread)];
+  expect((await visit((await previewOf(builder)).url)).text).toBe('Open today\n');
+  model.script = turns(bash('echo dates >> /mnt/team/stock.txt; cat /mnt/own/plan'));
+  await builder.run('Add dates');
+  expect(model.last.results).toEqual(['draft\n']);
+  expect(`${await api.bytes('/v1/volumes/team/files/stock.txt')}`).toBe('figs\nplums\ndates\n');
+
+  model.script = turns(bash('cat count'));
+  const program = programFor(api, stored.program);
+  expect(await program.list()).toMatchObject(stored.programEvents);
+  expect(wordsOf(await program.turn(say('How many?')))).toEqual(['finished']);
+  expect(model.last).toMatchObject({ results: ['6\n'], system: expect.stringContaining('You count seedlings.') });
+
+  model.script = () => ({ say: 'Noted.' });
+  const { last_seq } = await thread.get();
+  await deliver(api, stored.hook, 'Make it seven');
+  await thread.sees('agent_end', last_seq);
+  expect(model.last.source).toMatch(/Order six figs.*Make it seven/s);
+
+  const settings = { REPRISE_URL: url, REPRISE_RUNNER_KEY: stored.runnerKey };
+  await end(await launchRunner({ ...settings, REPRISE_DATA_DIR: join(w.folder, crypto.randomUUID()) }), 'SIGTERM');
+}
+
+/** It came due while the database was shut. */
+async function expectWoken(url: string, stored: Since03): Promise<void> {
+  const sleeper = new Session(new Client(url, stored.key), stored.sleeper);
+  await until(async () => (await sleeper.events('agent_end')).length > 1, 'the wake-up', 120_000);
+  const [, ...woken] = await sleeper.events('input_received');
+  expect(woken.map(({ data }) => data.content[0].text)).toEqual([expect.stringContaining('Water the figs')]);
+}
+
 describe.each(readdirSync(FIXTURES))('what %s stored', (release) => {
   const record: ReleaseRecord = JSON.parse(readFixture(release, 'record.json').toString());
 
@@ -60,12 +98,14 @@ describe.each(readdirSync(FIXTURES))('what %s stored', (release) => {
       REPRISE_LOG_LEVEL: 'error',
       REPRISE_DELTA_DAYS: '0',
     };
+    w.model.script = turns();
     const service = await startService(readSettings({ ...shared, ...LOOPBACK, ...env }, 'all'), () => {});
     w.cleanUps.push(service.stop);
     // Documents are indexed anew in the background, and are listed as they were only once that is over.
     await renewOutdated(service.services);
     const isDue = sql`version = 0 and not replaced or status = 'indexing'`;
     await until(async () => (await service.store.db.$count(documents, isDue)) === 0, 'the documents');
+    if (record.since03) await expectWoken(service.url, record.since03);
     return new Client(service.url, record.key);
   }
 
@@ -124,6 +164,7 @@ describe.each(readdirSync(FIXTURES))('what %s stored', (release) => {
     await (await api.session({ model: 'own/m' })).run('Hello');
     expect(w.model.last.headers.authorization).toBe(`Bearer ${PROVIDER_KEY}`);
     if (record.since02) await expectWorkingSince02(api, record.since02);
+    if (record.since03) await expectWorkingSince03(api.url, record.since03);
   }
 
   test('a database opens whole, and its waiting runs, webhook and schedule go on', async () => {
