@@ -147,6 +147,43 @@ test('a script is bounded in time, memory and stack, has nothing of the host, an
   expect(await run('return typeof kept')).toBe('undefined');
 });
 
+test('a script finds nothing of the one before, however that one left the engine', async () => {
+  const scripts = new Scripts();
+  w.cleanUps.push(() => scripts.close());
+  const run = (body: string) => scripts.call('a', `export default async () => { ${body} }`, null);
+  const look = `return [Reflect.ownKeys(globalThis).map(String), Reflect.ownKeys(Object.prototype), Object.isFrozen(Math),
+    [3, 1, 2].sort().map(String), JSON.stringify({ é: 1n + 1n + '' }), new Uint8Array(3e6).some(Boolean), /(b+)/.exec('abb')[1]]`;
+  const clean = await run(look);
+  const spoilers = [
+    'Object.prototype.toJSON = () => 1; Array.prototype.map = null; Object.freeze(Math); delete globalThis.JSON',
+    'for (let i = 0; i < 1e4; i++) globalThis["name" + i] = Symbol.for("symbol" + i)',
+    'await 0; globalThis.large = new Uint8Array(4e7).fill(7); await 0',
+    'const f = () => f() + 1; try { f() } catch {}',
+    'try { globalThis.all = []; for (;;) all.push(new Uint8Array(1e6).fill(1)) } catch { all.length = 0 }',
+    'globalThis.late = new Promise(() => {}); late.then(() => globalThis.kept = 1)',
+  ];
+  for (const body of spoilers) {
+    await run(body);
+    expect(await run(look), body).toEqual(clean);
+  }
+  const queuesAndThrows = 'Promise.resolve().then(() => globalThis.kept = 1); throw new Error("early")';
+  await expect(scripts.call('a', queuesAndThrows, null)).rejects.toThrow('early');
+  expect(await run(look)).toEqual(clean);
+});
+
+test('each script draws random numbers of its own, also while it loads', async () => {
+  const scripts = new Scripts();
+  w.cleanUps.push(() => scripts.close());
+  const source =
+    'const first = Math.random(); export default () => [first, ...Array.from({ length: 99 }, Math.random)]';
+  const drawn: number[] = [];
+  for (let i = 0; i < 100; i++) drawn.push(...((await scripts.call('a', source, null)) as number[]));
+  expect(new Set(drawn).size).toBe(10_000);
+  const tenths = Array.from({ length: 10 }, (_, i) => drawn.filter((each) => Math.floor(each * 10) === i).length);
+  expect(tenths.reduce((a, b) => a + b)).toBe(10_000);
+  expect(Math.min(...tenths)).toBeGreaterThan(750);
+});
+
 test('one tenant’s runaway scripts do not hold up another’s', async () => {
   const scripts = new Scripts();
   w.cleanUps.push(() => scripts.close());
